@@ -1,0 +1,16 @@
+"""The `pyocd.probe` entry point. Every pyOCD command loads it, so nothing here may import the emulator."""
+
+from pyocd.core.plugin import Plugin
+
+
+class VirtualProbePlugin(Plugin):  # type: ignore[misc]
+    name = "vboard"
+    description = "ralph-hil's virtual STM32F407"
+
+    def load(self) -> type:
+        # pyOCD loads its plugins while it is itself being imported.
+        from ralph_hil.sim.probe import VirtualProbe
+        from ralph_hil.sim.target import register_target
+
+        register_target()
+        return VirtualProbe
