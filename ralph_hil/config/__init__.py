@@ -1,0 +1,1 @@
+"""boards.yaml: its sections, and a loader whose errors name the line."""

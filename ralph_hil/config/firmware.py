@@ -1,0 +1,30 @@
+"""The `firmware` section: how to build and test, and which files the agent may not touch."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from ralph_hil.config.section import BadKeyError, Section
+from ralph_hil.config.values import Address, Command, ListOf, PathPattern, PathText, PositiveSeconds, Size
+
+
+class Firmware(Section):
+    directory: PathText = "."
+    build: Command
+    test: Command | None = None
+    clean: Command | None = None
+    image: PathText
+    address: Address | None = None
+    protect: ListOf[PathPattern] = ()
+    outputs: ListOf[PathPattern] = ()
+    timeout_s: Annotated[PositiveSeconds, Field(alias="timeout")] = 600.0
+    build_exit_codes: ListOf[int] = (0,)
+    build_log: PathText | None = None
+    flash_budget_bytes: Annotated[Size | None, Field(alias="flash_budget")] = None
+    ram_budget_bytes: Annotated[Size | None, Field(alias="ram_budget")] = None
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if self.image.lower().endswith(".bin") and self.address is None:
+            raise BadKeyError("image", "a .bin file does not say where it belongs.\nAdd 'address: 0x08000000'.")
+        return self

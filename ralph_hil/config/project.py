@@ -1,0 +1,126 @@
+"""A project: the folder of a boards.yaml, and what that file says."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from ralph_hil.config.firmware import Firmware
+from ralph_hil.config.layout import Layout
+from ralph_hil.config.real import RealBoard
+from ralph_hil.config.section import BadKeyError, Section, suggest
+from ralph_hil.config.values import NoneWord, Regex
+from ralph_hil.config.virtual import VirtualBoard
+from ralph_hil.config.yaml_file import load_model, parse_model
+from ralph_hil.errors import UsageError
+
+FILE_NAME = "boards.yaml"
+SIM = "sim"
+
+BoardConfig = RealBoard | VirtualBoard
+
+
+def _parse_board(data: Any) -> BoardConfig:
+    is_virtual = isinstance(data, dict) and "virtual" in data
+    return VirtualBoard.model_validate(data) if is_virtual else RealBoard.model_validate(data or {})
+
+
+def _add_sim(boards: Any) -> Any:
+    if not isinstance(boards, dict):
+        return boards
+    sim = boards.get(SIM) or {}
+    if isinstance(sim, dict) and "target" in sim:
+        raise BadKeyError(SIM, "this name is kept for the virtual board.\nRename the board, or drop its 'target'.")
+    if not isinstance(sim, dict):
+        raise BadKeyError(SIM, "expected keys and values.\nWrite it like sim: {virtual: stm32f407vg}.")
+    return boards | {SIM: {"virtual": None} | sim}
+
+
+class _BoardsFile(Section):
+    firmware: Firmware
+    frames: Annotated[Layout | None, NoneWord] = Field(default_factory=Layout)
+    expect: Regex | None = None
+    default: str | None = None
+    boards: Annotated[dict[str, Annotated[BoardConfig, PlainValidator(_parse_board)]], BeforeValidator(_add_sim)] = (
+        Field(default_factory=dict, validate_default=True)
+    )
+
+    @model_validator(mode="after")
+    def _check_default(self) -> Self:
+        if self.default is not None and self.default not in self.boards:
+            raise BadKeyError("default", f"there is no board '{self.default}'.\n{suggest(self.default, self.boards)}")
+        return self
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    firmware: Firmware
+    frames: Layout | None
+    boards: dict[str, BoardConfig]
+    expect: str | None = None
+    default: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.root / FILE_NAME
+
+    @property
+    def firmware_dir(self) -> Path:
+        return self.root / self.firmware.directory
+
+    @property
+    def image_path(self) -> Path:
+        return self.firmware_dir / self.firmware.image
+
+    @property
+    def real_boards(self) -> list[str]:
+        return [name for name, board in self.boards.items() if isinstance(board, RealBoard)]
+
+    @property
+    def default_board(self) -> str:
+        """Raises UsageError where several real boards leave the choice open."""
+        if self.default is not None:
+            return self.default
+        if len(self.real_boards) > 1:
+            raise UsageError(
+                f"{self.path} declares several boards ({', '.join(self.real_boards)}) and no default.",
+                "Choose one with --board NAME, or add 'default: NAME'.",
+            )
+        return self.real_boards[0] if self.real_boards else SIM
+
+    def board(self, name: str) -> BoardConfig:
+        if name not in self.boards:
+            raise UsageError(f"{self.path} has no board '{name}'.", suggest(name, self.boards))
+        return self.boards[name]
+
+    def expect_on(self, board_name: str) -> str | None:
+        """The console pattern for a board: its own, or else the project's."""
+        return self.board(board_name).expect or self.expect
+
+
+def find_root(directory: Path) -> Path | None:
+    start = directory.resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / FILE_NAME).exists()), None)
+
+
+def load_project(directory: Path) -> Project:
+    if not directory.is_dir():
+        raise UsageError(f"There is no folder {directory}.", "Check the path given to -C.")
+    root = find_root(directory)
+    if root is None:
+        misnamed = next((path.name for path in directory.glob("[Bb]oard*.y*ml*")), None)
+        raise UsageError(
+            f"There is no {FILE_NAME} in {directory.resolve()} or above it.",
+            f"Rename {misnamed} to {FILE_NAME}." if misnamed else "Run 'ralph-hil init' in the project's root.",
+        )
+    return _project(load_model(root / FILE_NAME, _BoardsFile), root)
+
+
+def parse_project(data: bytes, root: Path) -> Project:
+    return _project(parse_model(data, root / FILE_NAME, _BoardsFile), root)
+
+
+def _project(file: _BoardsFile, root: Path) -> Project:
+    return Project(root, file.firmware, file.frames, file.boards, file.expect, file.default)

@@ -1,0 +1,1 @@
+"""Frames: packing, stream decoding, judging and capture files."""
