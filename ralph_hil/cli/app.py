@@ -1,0 +1,86 @@
+"""The `ralph-hil` program: its commands, and how it ends."""
+
+import importlib
+import importlib.util
+import io
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ralph_hil import __version__
+from ralph_hil.cli.common import Directory, say, warn
+from ralph_hil.errors import ExitCode, RalphError
+
+app = typer.Typer(
+    name="ralph-hil",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _module, _name in (
+    ("demo", "demo"), ("init", "init"), ("doctor", "doctor"), ("run", "run"), ("gate", "gate"),
+    ("verify_frames", "verify_frames"), ("stories", "status"), ("report", "report"), ("stories", "accept"),
+    ("stories", "retry"), ("stories", "commit"), ("boards", "boards"), ("sim", "sim"), ("prd", "app"), ("hook", "app"),
+):  # fmt: skip
+    if importlib.util.find_spec(f"ralph_hil.cli.{_module}"):
+        try:
+            _command = getattr(importlib.import_module(f"ralph_hil.cli.{_module}"), _name)
+        except ImportError as _error:
+            warn(f"{_module}: {_error}")
+            continue
+        app.add_typer(_command, name=_module) if _name == "app" else app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"ralph-hil {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    directory: Directory = Path(),
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Work through a firmware backlog with a coding agent, and commit only what the board has proved."""
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """A closed terminal or a `kill` then cleans up as Ctrl-C does. Under nohup, SIGHUP stays ignored."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+    wanted = [signal.SIGINT, *(number for number in numbers if signal.getsignal(number) != signal.SIG_IGN)]
+    previous = {number: signal.signal(number, signal.default_int_handler) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        app(arguments, prog_name="ralph-hil")
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except RalphError as error:
+        warn(f"error: {error}", "red")
+        return error.exit_code
+    except KeyboardInterrupt:
+        return ExitCode.INTERRUPTED
+    return ExitCode.OK
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a cp936 or ASCII console lacks some characters
+    with chdir(Path.cwd()), _termination_as_interrupt():
+        return _run(argv)

@@ -1,0 +1,59 @@
+"""Options and output that the commands share."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from ralph_hil.errors import UsageError
+
+_CONTROL_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+# Both look sys.stdout and sys.stderr up at each write.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+error_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def _enter(directory: Path) -> Path:
+    try:
+        os.chdir(directory)
+    except OSError as error:
+        raise UsageError(f"Cannot work in {directory}: {error.strerror}.", "Give -C an existing folder.") from error
+    return Path.cwd()
+
+
+Directory = Annotated[
+    Path,
+    typer.Option("-C", metavar="DIR", callback=_enter, show_default=False, help="Work as if started in this folder."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
+PrdFile = Annotated[
+    Path | None, typer.Option("--prd", metavar="FILE", help="The backlog; by default the first prd.json found.")
+]
+BoardNames = Annotated[
+    list[str] | None, typer.Option("--board", metavar="NAME", help="A board of boards.yaml; repeat it for several.")
+]
+
+
+def plain(text: str) -> str:
+    """Agents and firmware must not be able to steer the terminal."""
+    return _CONTROL_SEQUENCE.sub("", text)
+
+
+def say(text: str = "", style: str = "") -> None:
+    console.print(Text(plain(text), style))
+
+
+def warn(text: str, style: str = "yellow") -> None:
+    error_console.print(Text(plain(text), style))
+
+
+def print_json(value: object) -> None:
+    # ASCII escapes read the same under every console code page.
+    sys.stdout.write(json.dumps(value, indent=2) + "\n")
