@@ -1,0 +1,1 @@
+"""prd.json in its dialects, and the checks that its criteria bind to."""

@@ -1,0 +1,1 @@
+"""The overnight cycle: pick a story, run the agent, restore, gate, record."""

@@ -1,0 +1,133 @@
+"""What one run did: `.ralph/runs/<run>/run.json`, from which the summary and the report are made.
+
+Paths are posix strings relative to the run's folder.
+"""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ralph_hil.errors import UsageError
+from ralph_hil.loop.stored import load_stored, save_stored
+
+RUNS_FOLDER = ".ralph/runs"
+RECORD_NAME = "run.json"
+
+StoryState = Literal["open", "passed", "uncommitted", "blocked"]
+Reason = Literal[
+    "passed", "gate-failed", "no-claim", "no-change", "text-damaged", "timed-out", "api-failed", "usage-limit",
+    "agent-failed", "agent-committed", "no-verdict", "virtual-limit", "stopped", "interrupted",
+]  # fmt: skip
+
+
+def now() -> datetime:
+    return datetime.now().astimezone()
+
+
+class StageRecord(BaseModel):
+    name: str
+    board: str | None
+    verdict: str
+    summary: str
+
+
+class GateRecord(BaseModel):
+    verdict: str
+    measurement_verified: bool
+    stages: list[StageRecord]
+    evidence: str
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+
+
+class PutBackRecord(BaseModel):
+    path: str  # relative to the project's root
+    reason: str
+    patch: str | None = None
+
+
+class TurnRecord(BaseModel):
+    iteration: int  # 0: a gate that an earlier run left to do, with no agent turn
+    story_id: str
+    attempt: int
+    started: datetime
+    duration_s: float = 0
+    reason: Reason = "interrupted"
+    detail: str = ""  # why it did not pass
+    agent: str = ""
+    agent_text: str = ""
+    agent_log: str | None = None
+    cost_usd: float | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    put_back: list[PutBackRecord] = []
+    gate: GateRecord | None = None
+
+
+class CriterionRecord(BaseModel):
+    text: str
+    checks: list[str]
+    # Why a person must look: nothing checks it, or its `hil` was green before the story began.
+    for_a_person: Literal["unchecked", "already-green"] | None = None
+
+
+class StoryRecord(BaseModel):
+    id: str
+    title: str
+    state: StoryState
+    criteria: list[CriterionRecord]
+    why: str = ""  # it is blocked or held
+    revision: str | None = None
+    diff: str | None = None  # what passed, or what was set aside
+
+
+class RunRecord(BaseModel):
+    version: Literal[1] = 1
+    id: str
+    project: str
+    branch: str | None
+    vcs: str
+    boards: dict[str, Literal["real", "virtual"]]
+    started: datetime
+    ended: datetime | None = None  # None while it runs, and after a kill
+    exit_code: int | None = None
+    ending: str = ""
+    complete: bool = False
+    baseline: GateRecord | None = None
+    stories: list[StoryRecord] = []  # the whole backlog
+    turns: list[TurnRecord] = []
+    other_cost_usd: float | None = None  # of turns that only picked a story
+    warnings: list[str] = []
+
+    @property
+    def cost_usd(self) -> float | None:
+        costs = [cost for cost in (self.other_cost_usd, *(turn.cost_usd for turn in self.turns)) if cost is not None]
+        return sum(costs) if costs else None
+
+    def turns_of(self, story_id: str) -> list[TurnRecord]:
+        return [turn for turn in self.turns if turn.story_id == story_id]
+
+    def save(self, run_dir: Path) -> None:
+        save_stored(run_dir / RECORD_NAME, self)
+
+
+def load_record(run_dir: Path) -> RunRecord:
+    return load_stored(run_dir / RECORD_NAME, RunRecord)
+
+
+def run_dirs(root: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(path.parent for path in (root / RUNS_FOLDER).glob(f"*/{RECORD_NAME}"))
+
+
+def find_run(root: Path, run_id: str | None = None) -> Path:
+    """By default the latest."""
+    runs = run_dirs(root)
+    if not runs:
+        raise UsageError(f"No run is recorded in {root / RUNS_FOLDER}.", "Start one with `ralph-hil run`.")
+    matching = [run for run in runs if run_id in (None, run.name)]
+    if not matching:
+        raise UsageError(f"No run is named {run_id}.", f"The latest are: {', '.join(run.name for run in runs[-5:])}.")
+    return matching[-1]
