@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -137,15 +137,21 @@ def capture(
 
 
 def run_in_terminal(
-    argv: str | Sequence[str], cwd: Path, env: Mapping[str, str] | None, timeout_s: float, wrapper: Sequence[str] = ()
+    argv: str | Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str] | None,
+    timeout_s: float,
+    wrapper: Sequence[str] = (),
+    stdin: bytes | None = None,
 ) -> Finished:
     """Hand the terminal, and with it Ctrl-C, to a program until it ends."""
     started = time.monotonic()
     environment = _marked_environment(env)
-    try:
-        tree = TerminalTree(Launch(_command_line(argv, environment, wrapper), cwd, environment))
-    except (OSError, ValueError) as error:
-        return Finished(CANNOT_START, False, _cannot_start(argv, error).decode(), 0.0)
+    with nullcontext() if stdin is None else _scratch_file(stdin) as source:
+        try:
+            tree = TerminalTree(Launch(_command_line(argv, environment, wrapper), cwd, environment, source))
+        except (OSError, ValueError) as error:
+            return Finished(CANNOT_START, False, _cannot_start(argv, error).decode(), 0.0)
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         timed_out = not _wait(tree, timeout_s)

@@ -1,0 +1,1 @@
+"""One adapter per agent CLI. Each turns a turn of that CLI into one Outcome."""
