@@ -123,8 +123,10 @@ class _KeptTree(Tree):
         return int(reported) if reported else self.popen.wait() or 1
 
     def _command_processes(self) -> list[psutil.Process]:
+        """Below the keeper, and below bubblewrap, which passes no signal on."""
         with suppress(psutil.Error):
-            return [child for keeper in self._root for child in keeper.children()]
+            children = [child for keeper in self._root for child in keeper.children()]
+            return [inner for child in children for inner in (child.children() if child.name() == "bwrap" else [child])]
         return []
 
     def _members(self) -> set[psutil.Process]:

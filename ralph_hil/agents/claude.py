@@ -1,6 +1,7 @@
 """Claude Code: `claude -p --output-format stream-json`."""
 
 import os
+import signal
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,6 +32,7 @@ def input_tokens(usage: Event) -> int:
 
 class ClaudeReader(EventReader):
     _category = ""
+    _aborted = False
     _limit_ends_at: datetime | None = None
 
     def read(self, event: Event) -> None:
@@ -46,6 +48,10 @@ class ClaudeReader(EventReader):
             case "result":
                 self._read_totals(event)
                 self._read_result(event)
+
+    def outcome(self, returncode: int, timeout_message: str = "") -> Outcome:
+        # It answers SIGINT with exit code 0.
+        return super().outcome(returncode or (-signal.SIGINT if self._aborted else 0), timeout_message)
 
     def _read_assistant(self, event: Event) -> None:
         self._category = event["error"].text
@@ -78,7 +84,8 @@ class ClaudeReader(EventReader):
     def _read_result(self, result: Event) -> None:
         # `subtype` stays "success" when the API has failed.
         message = result["result"].text or " ".join(error.text for error in result["errors"].members)
-        if result["terminal_reason"].text.startswith("aborted"):
+        self._aborted = result["terminal_reason"].text.startswith("aborted")
+        if self._aborted:
             return
         if not result["is_error"]:
             self.final_text = message or self.final_text

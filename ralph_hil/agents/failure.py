@@ -51,7 +51,7 @@ _NEEDS_A_PERSON = (
         LOG_IN,
     ),
     (_any_of(r"model.{0,80}(?:not exist|not ?found|not supported)", "issue with the selected model"), CHOOSE_MODEL),
-    (_any_of("(?:unknown|unexpected|unrecognized) (?:option|argument|flag)|usage:|show help"), UPDATE_CLI),
+    (_any_of(r"(?:unknown|unexpected|unrecognized) (?:option|argument|flag)|usage:|show help|\[boolean]"), UPDATE_CLI),
 )
 _REMEDY_BY_STATUS: dict[int, str] = {
     HTTPStatus.UNAUTHORIZED: LOG_IN,
