@@ -147,17 +147,15 @@ def run_in_terminal(
     """Hand the terminal, and with it Ctrl-C, to a program until it ends."""
     started = time.monotonic()
     environment = _marked_environment(env)
-    with nullcontext() if stdin is None else _scratch_file(stdin) as source:
+    with nullcontext() if stdin is None else _scratch_file(stdin) as source, _deaf_to_ctrl_c():
         try:
             tree = TerminalTree(Launch(_command_line(argv, environment, wrapper), cwd, environment, source))
         except (OSError, ValueError) as error:
             return Finished(CANNOT_START, False, _cannot_start(argv, error).decode(), 0.0)
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        timed_out = not _wait(tree, timeout_s)
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        tree.end()
+        try:
+            timed_out = not _wait(tree, timeout_s)
+        finally:
+            tree.end()
     return Finished(_returncode(tree, timed_out), timed_out, "", time.monotonic() - started)
 
 
@@ -263,8 +261,18 @@ def _marked_environment(env: Mapping[str, str] | None) -> dict[str, str]:
 
 
 @contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    # A handler that does nothing, since a child would inherit SIG_IGN.
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+@contextmanager
 def _scratch_file(content: bytes = b"") -> Iterator[IO[bytes]]:
-    with writing(Path(os.environ.get("TMPDIR", "a temporary file"))):
+    with writing(Path("a temporary file")):
         # In memory where possible, so that git and svn still answer on a full disk.
         if sys.platform == "linux" and hasattr(os, "memfd_create"):
             file: IO[bytes] = os.fdopen(os.memfd_create("ralph-hil"), "w+b")

@@ -136,10 +136,10 @@ class _KeptTree(Tree):
         if self.exited.is_set() and self._keeper_left_by_itself(within_s=_POLL_S):
             return
         try:
-            super().end()
+            end_processes(self._members)
         finally:
-            # Ended before it had started the command, the keeper has yet to deal with it.
-            self.popen.terminate()
+            self.popen.terminate()  # It may only now be starting the command.
+        self.exited.wait(KILL_WAIT_S)
         self._keeper_left_by_itself(within_s=KILL_WAIT_S)
 
     def _keeper_left_by_itself(self, within_s: float) -> bool:
