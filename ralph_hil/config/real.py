@@ -1,11 +1,113 @@
-"""A board on the bench: a pyOCD target and probe, and a serial port."""
+"""A board on the bench: a pyOCD target and probe, and a serial port, or a labgrid place that has both."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
 
 from ralph_hil.config.board import BoardSection
+from ralph_hil.config.section import BadKeyError, Section
+from ralph_hil.config.values import AnyCase, Command, Hertz, PathText, PositiveSeconds, Seconds
 
 AUTO = "auto"
 
+# Any other value could erase the whole chip, read a file of the project's, or undo a check.
+FIXED_PYOCD_OPTIONS: dict[str, str | bool] = {
+    "chip_erase": "sector",
+    "auto_unlock": False,
+    "no_config": True,
+    "serve_local_only": True,
+    "enable_swv": False,
+    "allow_no_cores": False,
+}
+_REFUSED_PYOCD_OPTIONS = {
+    "user_script": "Put what the script does into power_cycle or a story's checks.",
+    "config_file": "Copy the options that you need into pyocd_options.",
+    "project_dir": "Remove it.",
+    "logging": "Remove it.",
+    "cbuild_run": "Name the chip with 'target' and its pack with 'pack'.",
+    "target_override": "Name the chip with 'target'.",
+    "pack": "Write 'pack' beside 'target'.",
+    "resume_on_disconnect": "Remove it: the core is always left running.",
+}
+_LABGRID_WORD = re.compile(r"\w[\w.-]*")
+
+
+def _check_pyocd_options(options: dict[str, str]) -> dict[str, str]:
+    # pyOCD reads names in any case, and with __ for a dot.
+    plain = {name.strip().lower().replace("__", "."): value for name, value in options.items()}
+    for name, value in plain.items():
+        if name in _REFUSED_PYOCD_OPTIONS:
+            raise ValueError(f"'{name}' cannot be set here.\n{_REFUSED_PYOCD_OPTIONS[name]}")
+        fixed = str(FIXED_PYOCD_OPTIONS.get(name, value)).lower()
+        if value.lower() != fixed:
+            raise ValueError(f"'{name}' is always {fixed}, to keep an unattended board safe.\nRemove it.")
+    return {name: value for name, value in plain.items() if name not in FIXED_PYOCD_OPTIONS}
+
+
+def _check_labgrid_word(word: str) -> str:
+    if not _LABGRID_WORD.fullmatch(word):
+        raise ValueError(f"labgrid does not take '{word}'.\nUse letters, digits, _ and -.")
+    return word
+
+
+def _check_name(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError("this is not a name.\nRun 'ralph-hil boards' to see what is attached.")
+    return text.strip()
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+LabgridWord = Annotated[str, AfterValidator(_check_labgrid_word)]
+
+
+class Pool(Section):
+    """Where labgrid finds the board: one named place, or any place that has all the tags."""
+
+    coordinator: Name | None = None
+    place: LabgridWord | None = None
+    tags: dict[LabgridWord, LabgridWord] = Field(default_factory=dict)
+    client: PathText | None = None
+    wait_s: Annotated[Seconds, Field(alias="wait")] = 600.0
+
+    @model_validator(mode="after")
+    def _check_choice(self) -> Self:
+        if bool(self.place) == bool(self.tags):
+            raise ValueError("give either a place or tags.\nWrite it like labgrid: {tags: {board: f407}}.")
+        return self
+
 
 class RealBoard(BoardSection):
-    target: str
-    probe: str = AUTO
-    port: str = AUTO
+    target: Name
+    probe: Name = AUTO
+    port: Name = AUTO
+    labgrid: Pool | None = None
+
+    pack: PathText | None = None
+    chip_id: Annotated[int, Field(ge=0, le=0xFFF)] | Literal["any"] | None = None
+    connect: Annotated[Literal["auto", "normal", "under-reset"], AnyCase] = "auto"
+    pyocd_options: Annotated[dict[str, str], AfterValidator(_check_pyocd_options)] = Field(default_factory=dict)
+
+    dtr: bool = True
+    rts: bool = True
+    jitter_s: Annotated[Seconds | None, Field(alias="jitter")] = None
+
+    max_flashes: Annotated[int, Field(gt=0)] = 200
+    power_cycle: Command | None = None
+    power_up_time_s: Annotated[Seconds, Field(alias="power_up_time")] = 3.0
+
+    stimulus: Command | None = None
+    stimulus_timeout_s: Annotated[PositiveSeconds, Field(alias="stimulus_timeout")] = 900.0
+    crystal_hz: Annotated[Hertz, Field(alias="crystal")] = 8_000_000
+    uart: Name | None = None
+
+    @property
+    def place(self) -> str | None:
+        return self.labgrid.place if self.labgrid else None
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        for key in ("probe", "port"):
+            if self.labgrid and getattr(self, key) != AUTO:
+                raise BadKeyError(key, f"a labgrid place brings its own {key}.\nRemove '{key}', or 'labgrid'.")
+        return self

@@ -1,0 +1,270 @@
+"""An open board. Real or virtual, it is a pyOCD probe and a pyserial port, and is flashed the same way."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ralph_hil.bench.chip import Chip, describe_chip
+from ralph_hil.bench.identity import require_chip
+from ralph_hil.bench.image import Image, ImageRejected, check_image
+from ralph_hil.bench.lease import lease_board, with_overrides
+from ralph_hil.bench.lock import Lock
+from ralph_hil.bench.port import Port, RealPort, VirtualPort
+from ralph_hil.bench.port_choice import find_port
+from ralph_hil.bench.probe import ChipSilent, CoreState, MemoryFault, Probe
+from ralph_hil.bench.probe_choice import find_probe
+from ralph_hil.bench.probe_id import canonical
+from ralph_hil.bench.session import session_options
+from ralph_hil.bench.upkeep import power_cycle
+from ralph_hil.bench.worker import TIDY_UP_S
+from ralph_hil.config.layout import Layout
+from ralph_hil.config.project import BoardConfig
+from ralph_hil.config.real import RealBoard
+from ralph_hil.config.virtual import VirtualBoard
+from ralph_hil.errors import BenchError, RalphError, UsageError
+from ralph_hil.frames.decoder import Frame, StreamDecoder
+from ralph_hil.sim import registry
+
+if TYPE_CHECKING:
+    from ralph_hil.sim.board import Board
+
+BOOTLOADER_TIME_S = 5.0
+LONGEST_QUIET_CHECK_S = 3.0
+_VTOR = 0xE000_ED08
+_ERASED_WORD = 0xFFFF_FFFF
+
+
+class Connection:
+    """Made by `open_board`. A real board that is only listened to has no probe."""
+
+    def __init__(
+        self,
+        name: str,
+        config: BoardConfig,
+        root: Path,
+        description: str,
+        port: Port,
+        probe: Probe | None,
+        virtual: "Board | None" = None,
+    ) -> None:
+        self.name = name
+        self.config = config
+        self.description = description
+        self.port = port
+        self.virtual = virtual
+        self.started_s = port.now_s()  # when the firmware was last set running
+        self.notes: list[str] = []  # what a person should know about the last flash
+        self._root = root
+        self._probe = probe
+
+    @property
+    def probe(self) -> Probe:
+        if self._probe is None:
+            raise UsageError(f"The board {self.name} was opened for listening only.", "Open it without listen_only.")
+        return self._probe
+
+    @property
+    def chip(self) -> Chip:
+        return describe_chip(self.config, self._root)
+
+    @property
+    def jitter_s(self) -> float:
+        return self.port.jitter_s
+
+    def now_s(self) -> float:
+        return self.port.now_s()
+
+    def holds(self, image: Image) -> bool:
+        """Whether every byte of the image is in the flash. The core is not disturbed."""
+        return self.probe.first_difference(image.segments) is None
+
+    def flash(self, image: Image, layout: Layout | None = None, before_start: Callable[[], None] | None = None) -> None:
+        """Program, read back and start the image. What the port gives afterwards was sent by it.
+
+        With `layout`, a real board stays halted for a period, to show that the frames on the port are its own.
+        `before_start` runs with the core halted at the image's first instruction.
+        """
+        check_image(image, self.config, self._root)
+        self.notes = []
+        self._halt_at_reset()  # or the old firmware's interrupts would fire into erased flash
+        self._require_a_way_to_boot(image)
+        self.port.drain()
+        halted_s = self.now_s()
+        self.probe.program(image.segments)
+        self._read_back(image)
+        if layout and not self.virtual:
+            self._require_no_frames(layout, halted_s)
+        self.restart(image, before_start)
+
+    def restart(self, image: Image, before_start: Callable[[], None] | None = None) -> None:
+        """Reset the chip, which holds `image`, and throw away what was sent before."""
+        self._halt_at_reset()
+        if not image.contains(self.chip.boot_address):
+            self._boot_into(image)
+        self.port.drain()
+        if before_start:
+            before_start()
+        self.probe.state()
+        self.probe.saw_reset = False
+        self.started_s = self.now_s()
+        self.probe.resume()
+
+    def _halt_at_reset(self) -> None:
+        try:
+            self.probe.reset_and_halt()
+        except (ChipSilent, MemoryFault):
+            if "under-reset" not in _connect_modes(self.config):
+                raise
+            self.probe.connect("under-reset")
+            self.probe.reset_and_halt()
+
+    def _read_back(self, image: Image) -> None:
+        if difference := self.probe.first_difference(image.segments):
+            address, wanted, found = difference
+            raise BenchError(
+                f"Read-back failed at 0x{address:08X}: wrote 0x{wanted:02X}, read 0x{found:02X}.",
+                "Check the board's supply and the sector's write protection. If it repeats, the flash is worn out.",
+            )
+
+    def _require_no_frames(self, layout: Layout, halted_s: float) -> None:
+        decoder = StreamDecoder(layout)
+        until_s = halted_s + min(layout.period_s * (1 + layout.period_tolerance), LONGEST_QUIET_CHECK_S)
+        while (chunk := self.port.read(until_s - self.now_s())).data:
+            if any(isinstance(event, Frame) for event in decoder.feed(chunk.data)):
+                raise BenchError(
+                    f"Frames arrive on {self.port.url} while {self.name} is halted: they are another board's.",
+                    "Name this board's own port with 'port:' or --port; 'ralph-hil boards' lists them.",
+                )
+            if chunk.time_s > until_s:
+                return
+
+    def _require_a_way_to_boot(self, image: Image) -> None:
+        boot_address = self.chip.boot_address
+        if not (self.virtual or image.contains(boot_address)) and self.probe.read32(boot_address) == _ERASED_WORD:
+            raise self._never_started(image, "the flash there is empty")
+
+    def _boot_into(self, image: Image) -> None:
+        """Get to the first instruction of an image that lies above the boot address.
+
+        Older firmware may still be below it, and would go on sending good frames in its place.
+        """
+        entry = (image.reset_vector or 0) & ~1
+        if self.virtual and self.probe.read32(self.chip.boot_address) == _ERASED_WORD:
+            self.probe.write32(_VTOR, image.vector_address)
+            for register, value in (("sp", image.initial_sp or 0), ("pc", entry), ("xpsr", 1 << 24)):
+                self.probe.write_register(register, value)
+            self.notes.append(f"started at 0x{image.vector_address:08X}, as a bootloader would; there is none here")
+            return
+        with self.probe.breakpoint(entry):
+            self.probe.resume()
+            deadline_s = self.now_s() + self.config.boot_time_s + BOOTLOADER_TIME_S
+            while self.probe.state() is not CoreState.HALTED and self.now_s() < deadline_s:
+                self.port.read(0.05)
+            self.probe.halt()
+        if self.probe.read_registers("pc")["pc"] != entry:
+            raise self._never_started(image, "the firmware there does not start it")
+
+    def _never_started(self, image: Image, why: str) -> RalphError:
+        boot_address = self.chip.boot_address
+        problem = f"{image.path.name} starts at 0x{image.vector_address:08X}, but the chip boots from "
+        problem += f"0x{boot_address:08X} and {why}."
+        if any(kept.start <= boot_address < kept.end for kept in self.config.keep):
+            return BenchError(problem, "Put the bootloader on the board; if it is slow, raise 'boot_time'.")
+        return ImageRejected(problem, f"Link the image at 0x{boot_address:08X}, or put its bootloader on the board.")
+
+
+@contextmanager
+def open_board(
+    name: str,
+    config: BoardConfig,
+    root: Path,
+    *,
+    probe: str | None = None,
+    port: str | None = None,
+    listen_only: bool = False,
+) -> Iterator[Connection]:
+    """Takes the board's lease unless a parent has it. On leaving, the core runs and no debug trap is set.
+
+    `listen_only` opens just the port of a real board. A virtual board is always opened whole, and starts blank.
+    """
+    with ExitStack() as stack:
+        if listen_only and isinstance(config, RealBoard) and (port or not config.labgrid):
+            config = with_overrides(config, probe, port)
+        else:
+            config = stack.enter_context(lease_board(name, config, probe=probe, port=port))
+        if isinstance(config, VirtualBoard):
+            yield _open_virtual(stack, name, config, root)
+        elif listen_only:
+            line, text = _open_port(stack, config, "")
+            yield Connection(name, config, root, _describe(config, text), line, None)
+        else:
+            yield _open_or_power_cycle(stack, name, config, root)
+
+
+def _open_virtual(stack: ExitStack, name: str, config: VirtualBoard, root: Path) -> Connection:
+    board = registry.create_board(name, config)
+    stack.callback(registry.remove_board, name)
+    port = VirtualPort(registry.port_url(name), config.baud, board)
+    stack.callback(port.close)
+    options = session_options(config, root)
+    probe = _connect(stack, Probe(find_probe(registry.probe_id(name), options), options), config, root)
+    return Connection(name, config, root, f"virtual {config.virtual}", port, probe, board)
+
+
+def _open_or_power_cycle(stack: ExitStack, name: str, config: RealBoard, root: Path) -> Connection:
+    # The child of a killed run outlives its lease for a moment, to set the core running.
+    stack.enter_context(Lock.named(canonical(config.probe), "link").held(f"The probe {config.probe}", TIDY_UP_S + 2))
+    try:
+        return _open_real(stack, name, config, root)
+    except ChipSilent:
+        if not power_cycle(name, config, root):
+            raise
+    return _open_real(stack, name, config, root)
+
+
+def _open_real(outer: ExitStack, name: str, config: RealBoard, root: Path) -> Connection:
+    describe_chip(config, root)  # a wrong target is the user's to fix, whatever is attached
+    options = session_options(config, root)
+    attached = find_probe(config.probe, options)
+    with ExitStack() as stack:
+        # The port first: opening it throws away what has arrived, and its DTR line may reset the board.
+        port, port_text = _open_port(stack, config, attached.serial)
+        probe = _connect(stack, Probe(attached, options), config, root)
+        outer.push(stack.pop_all())
+    return Connection(name, config, root, _describe(config, f"probe {attached}, {port_text}"), port, probe)
+
+
+def _open_port(stack: ExitStack, config: RealBoard, probe_serial: str) -> tuple[Port, str]:
+    found = find_port(config.port, probe_serial)
+    port = RealPort(found.device, config.baud, dtr=config.dtr, rts=config.rts, jitter_s=config.jitter_s)
+    stack.callback(port.close)
+    warning = " (the probe's own, which a Discovery board leaves unwired)" if found.belongs_to_a_probe else ""
+    return port, f"port {found} at {config.baud} baud{warning}"
+
+
+def _describe(config: RealBoard, parts: str) -> str:
+    return f"place {config.place}, {parts}" if config.place else parts
+
+
+def _connect(stack: ExitStack, probe: Probe, config: BoardConfig, root: Path) -> Probe:
+    stack.callback(probe.close)
+    first_mode, *fallbacks = _connect_modes(config)
+    try:
+        probe.connect(first_mode)
+    except ChipSilent:
+        if not fallbacks:
+            raise
+        probe.connect(fallbacks[0])
+    if isinstance(config, RealBoard):
+        require_chip(probe.try_read32, describe_chip(config, root), config.chip_id)
+    probe.resume()
+    return probe
+
+
+def _connect_modes(config: BoardConfig) -> list[str]:
+    """Under reset is the way back in after firmware that sleeps deeply or takes the SWD pins."""
+    if not isinstance(config, RealBoard):
+        return ["attach", "under-reset"]
+    normal = config.pyocd_options.get("connect_mode", "attach")
+    return {"auto": [normal, "under-reset"], "normal": [normal], "under-reset": ["under-reset"]}[config.connect]

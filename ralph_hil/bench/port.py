@@ -1,0 +1,244 @@
+"""The board's serial port. What arrives is stamped on the board's clock; every failure is a BenchError."""
+
+import errno
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import serial
+
+from ralph_hil.bench.port_choice import PLUG_IN
+from ralph_hil.bench.port_holders import other_holders
+from ralph_hil.errors import BenchError, RalphError, UsageError
+from ralph_hil.frames.capture import Chunk
+
+if TYPE_CHECKING:
+    from ralph_hil.sim.board import Board
+
+# USB adapters hold bytes back for up to 16 ms, and Windows wakes a thread every 16 ms.
+LOCAL_JITTER_S = 0.05
+NETWORK_JITTER_S = 0.15
+MAX_STALL_S = 0.5
+MAX_BACKLOG_BYTES = 8 << 20
+_POLL_S = 0.02
+_WRITE_TIMEOUT_S = 5.0
+_DRAIN_TIMEOUT_S = 3.0
+_CHUNK_BYTES = 4096
+_CLOSE_OTHERS = "Close the terminal program, or whatever else has it open."
+
+
+class Port(ABC):
+    def __init__(self, url: str, line: Any) -> None:
+        self.url = url
+        self._line = line
+
+    @property
+    @abstractmethod
+    def jitter_s(self) -> float:
+        """How late a timestamp may be. Ask after listening: it includes stalls of this computer since `drain`."""
+
+    @abstractmethod
+    def now_s(self) -> float: ...
+
+    @abstractmethod
+    def read(self, timeout_s: float) -> Chunk:
+        """The next bytes, as soon as there are any. Its data is empty if none came in time."""
+
+    @abstractmethod
+    def drain(self) -> bytes:
+        """Throw away what has arrived or is on its way, and return it. Only a halted core stops sending."""
+
+    def write(self, data: bytes) -> None:
+        with self._using("writing to"):
+            self._line.write(data)
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._line.close()
+
+    @contextmanager
+    def _using(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except RalphError:
+            raise
+        except Exception as error:  # a vanished device raises SerialException, OSError or termios.error
+            raise BenchError(
+                f"The port {self.url} is gone: {doing} it failed ({error}).",
+                "Check the adapter's cable, or the server behind the address.",
+            ) from error
+
+
+class VirtualPort(Port):
+    """Reading is what makes the virtual board's time pass."""
+
+    def __init__(self, url: str, baud: int, board: "Board") -> None:
+        super().__init__(url, serial.serial_for_url(url, baudrate=baud, timeout=0))
+        self._board = board
+
+    @property
+    def jitter_s(self) -> float:
+        return 0.0
+
+    def now_s(self) -> float:
+        return float(self._board.time_s)
+
+    def read(self, timeout_s: float) -> Chunk:
+        # A byte at a time, so that each has its own exact time.
+        self._line.timeout = max(timeout_s, 0)
+        data = self._line.read(1)
+        return Chunk(self._line.last_byte_time_s if data else self.now_s(), data)
+
+    def drain(self) -> bytes:
+        self._line.timeout = 0
+        return bytes(self._line.read(self._line.in_waiting))
+
+
+class RealPort(Port):
+    """A thread listens all the time: the times are then right while the probe is busy, and no driver overflows."""
+
+    def __init__(self, url: str, baud: int, *, dtr: bool = True, rts: bool = True, jitter_s: float | None = None):
+        super().__init__(url, _open(url, baud, dtr, rts))
+        usual_jitter_s = NETWORK_JITTER_S if url.lower().startswith(("socket:", "rfc2217:")) else LOCAL_JITTER_S
+        self._own_jitter_s = usual_jitter_s if jitter_s is None else jitter_s
+        self._stall_s = 0.0
+        self._chunks: deque[Chunk] = deque()
+        self._backlog_bytes = 0
+        self._has_overflowed = False
+        self._failure: BenchError | None = None
+        self._changed = threading.Condition()
+        self._closing = threading.Event()
+        self._listener = threading.Thread(target=self._listen, name=f"listener on {url}", daemon=True)
+        self._listener.start()
+
+    @property
+    def jitter_s(self) -> float:
+        return self._own_jitter_s + min(self._stall_s, MAX_STALL_S)
+
+    def now_s(self) -> float:
+        return time.perf_counter()  # on Windows, monotonic() moves in steps of 16 ms
+
+    def read(self, timeout_s: float) -> Chunk:
+        if self._has_overflowed:
+            raise BenchError(f"More than {MAX_BACKLOG_BYTES >> 20} MiB from {self.url} went unread.", "Read sooner.")
+        return self._next(timeout_s)
+
+    def drain(self) -> bytes:
+        # Not reset_input_buffer(): it misses what the adapter or the network still holds, and hangs some servers.
+        drained = bytearray()
+        deadline = self.now_s() + _DRAIN_TIMEOUT_S
+        while self.now_s() < deadline and (data := self._next(max(self._own_jitter_s, _POLL_S)).data):
+            drained += data
+        self._has_overflowed = False
+        self._stall_s = 0.0
+        return bytes(drained)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._listener.join(1)
+        super().close()
+
+    def _next(self, timeout_s: float) -> Chunk:
+        deadline = self.now_s() + timeout_s
+        with self._changed:
+            # In short waits, which Ctrl-C can end on Windows too.
+            while not (self._chunks or self._failure) and (left_s := deadline - self.now_s()) > 0:
+                self._changed.wait(min(left_s, 0.1))
+            if self._chunks:
+                self._backlog_bytes -= len(self._chunks[0].data)
+                return self._chunks.popleft()
+            if self._failure:
+                raise self._failure
+            return Chunk(self.now_s(), b"")
+
+    def _listen(self) -> None:
+        try:
+            with self._using("reading from"):
+                while not self._closing.is_set():
+                    self._receive()
+        except BenchError as error:
+            with self._changed:
+                self._failure = error
+                self._changed.notify_all()
+
+    def _receive(self) -> None:
+        started_s = self.now_s()
+        data = bytearray()
+        try:
+            data += self._line.read(1)
+            # Never more than is waiting: at the end of a socket's stream, a longer read loses what it had.
+            while data and len(data) < _CHUNK_BYTES and (waiting := self._line.in_waiting):
+                data += self._line.read(waiting)
+        finally:
+            self._keep(bytes(data), started_s)
+
+    def _keep(self, data: bytes, started_s: float) -> None:
+        with self._changed:
+            now_s = self.now_s()
+            self._stall_s = max(self._stall_s, now_s - started_s - _POLL_S)
+            if self._backlog_bytes > MAX_BACKLOG_BYTES:
+                self._has_overflowed = True
+            elif data:
+                self._chunks.append(Chunk(now_s, data))
+                self._backlog_bytes += len(data)
+                self._changed.notify_all()
+
+
+def _open(url: str, baud: int, dtr: bool, rts: bool) -> Any:
+    is_rfc2217 = url.lower().startswith("rfc2217://")
+    if "://" not in url and (holders := other_holders(url)):
+        raise BenchError(f"The port {url} is in use by {', '.join(holders)}.", _CLOSE_OTHERS)
+    try:
+        # The timeout is set once: changing it reconfigures the port, which takes time and can damage bytes.
+        line = serial.serial_for_url(
+            _tolerant(url) if is_rfc2217 else url,
+            baudrate=baud,
+            timeout=_POLL_S,
+            write_timeout=None if is_rfc2217 else _WRITE_TIMEOUT_S,
+            exclusive=True,
+            do_not_open=True,
+        )
+    except ValueError as error:
+        raise UsageError(
+            f"'{url}' is not a serial port: {error}.",
+            "Write it like /dev/ttyUSB0, COM12, usb:1a86:7523, socket://HOST:PORT or rfc2217://HOST:PORT.",
+        ) from error
+    except OSError as error:
+        raise _explain(url, error) from error
+    line.dtr, line.rts = dtr, rts
+    try:
+        line.open()
+    except Exception as error:
+        raise _explain(url, error) from error
+    return line
+
+
+def _tolerant(url: str) -> str:
+    """ser2net does not answer the modem-line requests for every kind of device, and the open then times out."""
+    return url if "ign_set_control" in url else f"{url}{'&' if '?' in url else '?'}ign_set_control"
+
+
+def _explain(url: str, error: Exception) -> BenchError:
+    number = getattr(error, "errno", None)
+    # On Windows pyserial gives only the repr of the cause. Its message is translated; the class name is not.
+    is_busy = number in (errno.EAGAIN, errno.EBUSY) or (sys.platform == "win32" and "PermissionError" in str(error))
+    if "://" in url:
+        return BenchError(
+            f"Cannot reach the port {url}: {str(error).rpartition(f'{url}: ')[2]}.",
+            "Check the address, that its server runs, and any tunnel to it.",
+        )
+    if is_busy:
+        return BenchError(f"The port {url} is in use by another program.", _CLOSE_OTHERS)
+    if number == errno.EACCES:
+        return BenchError(
+            f"You may not open the port {url}.",
+            "Join its group (sudo usermod -aG dialout $USER; uucp on Arch), then log in again.",
+        )
+    if number == errno.ENOENT or "FileNotFoundError" in str(error):
+        return BenchError(f"There is no port {url}.", f"{PLUG_IN} 'ralph-hil boards' lists the ports.")
+    return BenchError(f"Cannot open the port {url}: {error}.", "Check the name and the baud, or plug it in again.")

@@ -1,0 +1,120 @@
+"""pyOCD sessions that take nothing from the working directory, which an agent edits."""
+
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from pyocd.core import exceptions
+from pyocd.core.memory_map import MemoryMap
+from pyocd.core.options import OPTIONS_INFO
+from pyocd.core.session import Session
+from pyocd.probe import aggregator  # noqa: F401 (the probe plug-ins add their options when they load)
+from pyocd.target import TARGET, normalise_target_type_name
+from pyocd.utility.cmdline import convert_frequency, convert_one_session_option, convert_reset_type
+
+from ralph_hil.config.project import BoardConfig
+from ralph_hil.config.real import FIXED_PYOCD_OPTIONS, RealBoard
+from ralph_hil.config.section import suggest
+from ralph_hil.errors import UsageError
+from ralph_hil.sim.target import TARGET_NAME, register_target
+
+Options = dict[str, Any]
+
+F407_FAMILY = re.compile(r"stm32f4[01][57][a-z]([eg])\w*")
+_F407_FLASH_END = {"e": 0x0808_0000, "g": 0x0810_0000}
+_CONNECT_MODES = ("attach", "halt", "pre-reset", "under-reset")
+_VIRTUAL_OPTIONS = {"reset.hold_time": 0.0, "reset.post_delay": 0.0}
+
+# With no handler, Python prints pyOCD's warnings on stderr.
+logging.getLogger("pyocd").addHandler(logging.NullHandler())
+
+
+def target_name(board: BoardConfig) -> str:
+    return str(normalise_target_type_name(board.target if isinstance(board, RealBoard) else board.virtual))
+
+
+def session_options(board: BoardConfig, root: Path) -> Options:
+    options: Options = {"target_override": target_name(board), "hide_programming_progress": True}
+    if not isinstance(board, RealBoard):
+        return options | _VIRTUAL_OPTIONS
+    if board.pack:
+        pack = root / os.path.expanduser(board.pack)  # noqa: PTH111 (Path's raises for an unknown user)
+        if not pack.exists():
+            raise UsageError(f"There is no CMSIS pack {pack}.", "Correct 'pack' in boards.yaml.")
+        options["pack"] = [str(pack.absolute())]
+    return options | user_options(board)
+
+
+def user_options(board: RealBoard) -> Options:
+    return {name: _converted(name, text) for name, text in board.pyocd_options.items()}
+
+
+def new_session(probe: Any, options: Options) -> Any:
+    """Not yet open. Raises UsageError for a target that pyOCD does not know."""
+    register_target()
+    shut_out_config_files(options)
+    try:
+        return _isolated_session(probe, options)
+    except exceptions.TargetSupportError as error:
+        name = options["target_override"]
+        if name in TARGET or "pack" in options or not _register_f407_sibling(name):
+            raise _unknown_target(name, options) from error
+    return _isolated_session(probe, options)
+
+
+def shut_out_config_files(options: Options) -> None:
+    """Listing CMSIS-DAP probes asks for a "current session", and pyOCD would make one from ./pyocd.yaml."""
+    Session._options_session = _isolated_session(None, options)
+
+
+def _isolated_session(probe: Any, options: Options) -> Any:
+    return Session(
+        probe,
+        auto_open=False,
+        options=options,
+        user_script=os.devnull,  # no_config does not stop pyocd_user.py
+        project_dir=str(Path.cwd()),  # a session changes the whole process's directory to this one
+        resume_on_disconnect=False,  # pyOCD's way also stops the cycle counter; see Probe.close
+        **FIXED_PYOCD_OPTIONS,
+    )
+
+
+def _register_f407_sibling(name: str) -> bool:
+    """The STM32F405, 407, 415 and 417 are one die: package and flash size are all that differ."""
+    match = F407_FAMILY.fullmatch(name)
+    if not match:
+        return False
+    flash_end = _F407_FLASH_END[match[1]]
+    regions = [
+        region.clone_with_changes(length=flash_end - region.start, end=flash_end - 1)
+        if region.is_flash and region.end >= flash_end
+        else region.clone_with_changes()
+        for region in TARGET[TARGET_NAME].MEMORY_MAP
+    ]
+    TARGET[name] = type(name.upper(), (TARGET[TARGET_NAME],), {"MEMORY_MAP": MemoryMap(*regions)})
+    return True
+
+
+def _unknown_target(name: str, options: Options) -> UsageError:
+    similar = sorted(known for known in TARGET if known.startswith(name[:9]))[:8]
+    return UsageError(
+        f"pyOCD knows no target '{name}'{', nor does the pack' if 'pack' in options else ''}."
+        + (f" It knows {', '.join(similar)}." if similar else ""),
+        "Correct 'target' in boards.yaml (see 'pyocd list --targets'), or add 'pack: PATH' with the chip's CMSIS pack.",
+    )
+
+
+def _converted(name: str, text: str) -> Any:
+    if name not in OPTIONS_INFO:
+        raise UsageError(f"boards.yaml: pyocd_options: pyOCD has no option '{name}'.", suggest(name, OPTIONS_INFO))
+    try:
+        value = convert_frequency(text) if name == "frequency" else convert_one_session_option(name, text)[1]
+        if name == "reset_type":
+            convert_reset_type(text)  # a session would only warn
+    except (ValueError, IndexError, OverflowError):
+        value = None
+    if value is None or (name == "connect_mode" and value not in _CONNECT_MODES):
+        raise UsageError(f"boards.yaml: pyocd_options: '{text}' is no value for {name}.", OPTIONS_INFO[name].help)
+    return value
