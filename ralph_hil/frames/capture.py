@@ -1,0 +1,59 @@
+"""Timestamped bytes, and the file that keeps them so that a verdict can be replayed."""
+
+import json
+from pathlib import Path
+from types import TracebackType
+from typing import NamedTuple, Self
+
+from ralph_hil.storage import writing
+
+VERSION = 1
+SIGNATURE = "# ralph-hil capture "
+END_MARK = "end"
+
+
+class Chunk(NamedTuple):
+    """Bytes, and when the last of them arrived."""
+
+    time_s: float
+    data: bytes
+
+
+class CaptureWriter:
+    """A header line, then `SECONDS HEX` per chunk with times counted from `start_s`, then `SECONDS end`.
+
+    Each line is flushed, so a killed process leaves a file that still replays.
+    """
+
+    def __init__(
+        self, path: Path, *, source: str, start_s: float = 0.0, jitter_s: float = 0.0, boot_time_s: float = 0.0
+    ) -> None:
+        self._path = path
+        self._start_s = start_s
+        header = {"version": VERSION, "source": source, "jitter_s": jitter_s, "boot_time_s": boot_time_s}
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("w", encoding="ascii", newline="\n", buffering=1)
+            self._file.write(f"{SIGNATURE}{json.dumps(header)}\n")
+
+    def write(self, chunk: Chunk) -> None:
+        if chunk.data:
+            self._line(chunk.time_s, chunk.data.hex(" ").upper())
+
+    def end(self, end_s: float) -> None:
+        """Record when listening stopped: without it, silence after the last frame cannot be seen."""
+        self._line(end_s, END_MARK)
+
+    def close(self) -> None:
+        with writing(self._path):
+            self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.close()
+
+    def _line(self, time_s: float, text: str) -> None:
+        with writing(self._path):
+            self._file.write(f"{time_s - self._start_s:.6f} {text}\n")

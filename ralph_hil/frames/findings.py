@@ -1,0 +1,63 @@
+"""What the judge has to say."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+ProblemKind = Literal["nothing", "no-frame", "noise", "range", "silence", "period", "count"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: ProblemKind
+    text: str
+
+
+@dataclass(frozen=True)
+class FieldRange:
+    min: float
+    max: float
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`problems` fail it, `hints` are their likely causes, and `notes` are no failure."""
+
+    summary: str
+    frames: int
+    fields: dict[str, FieldRange]
+    problems: tuple[Problem, ...]
+    hints: tuple[str, ...]
+    notes: tuple[str, ...]
+    bytes_received: int
+    bad_frames: int
+    mean_period_s: float | None  # None when the period was not checked
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+    @property
+    def detail(self) -> str:
+        """The lines that follow the summary."""
+        lines = [f"Also: {problem.text}" for problem in self.problems[1:]]
+        lines += [f"Likely cause: {hint}" for hint in self.hints]
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": "pass" if self.passed else "fail",
+            "summary": self.summary,
+            "frames": self.frames,
+            "fields": {name: {"min": seen.min, "max": seen.max} for name, seen in self.fields.items()},
+            "problems": [{"kind": problem.kind, "text": problem.text} for problem in self.problems],
+            "hints": list(self.hints),
+            "notes": list(self.notes),
+            "bytes": self.bytes_received,
+            "bad_frames": self.bad_frames,
+            "period_checked": self.mean_period_s is not None,
+            "mean_period_s": self.mean_period_s,
+        }
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,77 @@
+"""Which checksum the firmware really computes, when frames have the right shape and the wrong CRC."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from ralph_hil.config.checksum import NAMED_CRCS, Checksum, Coverage
+from ralph_hil.frames.checksum import checksum_function, describe_checksum
+from ralph_hil.frames.codec import FrameCodec, format_bytes
+
+_COMMON_POLYNOMIALS = {8: (0x07, 0x31, 0x1D, 0x2F, 0x9B, 0xD5, 0x8C, 0x13), 16: (0x1021, 0x8005, 0xA001, 0x8408)}
+_COVERAGES = {
+    "payload": "only the payload",
+    "length+payload": "len and the payload",
+    "header+length+payload": "the header, len and the payload",
+}
+# Some 8-bit polynomial or initial value fits any one frame, so a full search needs several that differ.
+_FRAMES_FOR_FULL_SEARCH = 3
+
+Guess = tuple[dict[str, Any], str]
+
+
+def explain_crc(frames: list[bytes], codec: FrameCodec) -> str:
+    """`frames` are distinct, and all fail the layout's CRC."""
+    spec = codec.layout.crc
+    assert spec is not None
+    first = frames[0]
+    right = codec.seal(first[codec.payload])[codec.crc]
+    found = f"{format_bytes(first)} has CRC {format_bytes(first[codec.crc])} where {format_bytes(right)} is right"
+    if len(frames) >= _FRAMES_FOR_FULL_SEARCH and len({frame[codec.crc] for frame in frames}) == 1:
+        return f"The CRC is the same in every frame, so it is not computed from the payload: {found}."
+    for changes, words in _guesses(spec, codec, search_all=len(frames) >= _FRAMES_FOR_FULL_SEARCH):
+        if _fits(spec.model_copy(update=changes), frames, codec):
+            return f"The CRC would match {words}: {found}."
+    return f"The CRC is wrong: {found}. Expected: {describe_checksum(spec)}."
+
+
+def _fits(spec: Checksum, frames: list[bytes], codec: FrameCodec) -> bool:
+    compute, covered = checksum_function(spec), codec.coverage(spec.covers)
+    return all(compute(frame[covered]) == int.from_bytes(frame[codec.crc], spec.byte_order) for frame in frames)
+
+
+def _guesses(spec: Checksum, codec: FrameCodec, search_all: bool) -> Iterator[Guess]:
+    """The likeliest first: one slip, then another algorithm, then both."""
+    coverages = [covers for covers in get_args(Coverage) if codec.coverage(covers) != codec.covered]
+    for covers in coverages:
+        yield {"covers": covers}, f"if it covered {_COVERAGES[covers]}, but the layout says {spec.covers}"
+    if spec.size > 1:
+        other = "little" if spec.byte_order == "big" else "big"
+        yield {"byte_order": other}, f"if it were read {other}-endian"
+    if spec.algorithm == "crc":
+        yield from _slips(spec, search_all)
+    for covers in (spec.covers, *coverages):
+        for changes in _other_algorithms(spec):
+            other_spec = spec.model_copy(update=changes | {"covers": covers})
+            yield changes | {"covers": covers}, f"if it were {describe_checksum(other_spec)}"
+
+
+def _slips(spec: Checksum, search_all: bool) -> Iterator[Guess]:
+    ones = (1 << spec.width) - 1
+    initial_values, polynomials = [0, ones], list(_COMMON_POLYNOMIALS.get(spec.width, ()))
+    for init in initial_values:
+        yield {"init": init}, f"with initial value 0x{init:02X} instead of 0x{spec.init:02X}"
+    for poly in polynomials + (list(range(1, 0x100)) if search_all and spec.width == 8 else []):
+        yield {"poly": poly}, f"with polynomial 0x{poly:02X} instead of 0x{spec.poly:02X}"
+    yield {"reflect": not spec.reflect}, f"if its bits were {'not ' if spec.reflect else ''}reflected"
+    yield {"xor_out": spec.xor_out ^ ones}, f"with a final XOR of 0x{spec.xor_out ^ ones:02X}"
+    for init in range(0x100) if search_all and spec.width == 8 else ():
+        yield {"init": init}, f"with initial value 0x{init:02X} instead of 0x{spec.init:02X}"
+
+
+def _other_algorithms(spec: Checksum) -> Iterator[dict[str, Any]]:
+    for algorithm in ("sum", "xor", "negated-sum", "inverted-sum"):
+        yield {"algorithm": algorithm, "init": 0, "xor_out": 0}
+    for parameters in NAMED_CRCS.values():
+        if parameters["width"] == spec.width:
+            for byte_order in ("big", "little")[: spec.size]:
+                yield parameters | {"algorithm": "crc", "byte_order": byte_order}
