@@ -1,0 +1,104 @@
+"""How the files differ from a snapshot, and which of the differences are a story's work."""
+
+import re
+import sys
+from collections.abc import Collection
+
+from ralph_hil.workspace.paths import is_code, is_within, name_of, suffix_of
+from ralph_hil.workspace.products import IMAGE_SUFFIXES, Products
+from ralph_hil.workspace.snapshot import Change, ChangeKind, Snapshot
+from ralph_hil.workspace.tree import Entry, Listing, Tree, same
+from ralph_hil.workspace.vcs import Vcs
+
+_LIBRARY_SUFFIXES = (".a", ".lib")
+_SEARCH_LIMIT_BYTES = 2 << 20
+
+
+class Comparison:
+    def __init__(self, tree: Tree, products: Products, snapshot: Snapshot, listing: Listing) -> None:
+        self.snapshot = snapshot
+        self._tree = tree
+        self._products = products
+        self._listing = listing
+        if sys.platform == "win32":  # With no ctime, an edit can keep a file's stamp.
+            for path in filter(snapshot.protection.covers, listing.files):
+                tree.forget(path)
+        now = {path: tree.entry(path, status) for path, status in listing.files.items()}
+        before = snapshot.files
+        self.differing: dict[str, Entry | None] = {
+            path: entry
+            for path, entry in now.items()
+            if entry is not before.get(path) and not same(entry, before.get(path))
+        }
+        self.differing.update(dict.fromkeys(before.keys() - now.keys()))
+
+    def is_from_build(self, path: str) -> bool:
+        entry = self.differing[path]
+        if self._products.is_output(path, self.snapshot.image_folder):
+            return True
+        if entry is None:
+            return path in self._products.generated_code and path not in self.snapshot.status.tracked
+        return self._products.generated_code.get(path) == entry.digest
+
+    def changes(self, vcs: Vcs) -> list[Change]:
+        snapshot = self.snapshot
+        ignored = snapshot.ignored | self._listing.ignored
+        paths = {path for path in self.differing if path not in ignored and not is_within(path, snapshot.foreign)}
+        built = set(filter(self.is_from_build, paths))
+        work = paths - built
+        work -= self._stray_products(work, vcs)
+        return [self._change(path) for path in sorted(work | (built & snapshot.status.tracked))] if work else []
+
+    def _change(self, path: str) -> Change:
+        entry = self.differing[path]
+        if entry is None:
+            return Change(path, ChangeKind.DELETED, None)
+        return Change(path, ChangeKind.MODIFIED if path in self.snapshot.files else ChangeKind.ADDED, entry.digest)
+
+    def _stray_products(self, paths: Collection[str], vcs: Vcs) -> set[str]:
+        """What the agent's own builds left: it looks like a product, and none of the changed code needs it."""
+        untracked = [path for path in paths if path not in self.snapshot.status.tracked and not is_code(path)]
+        present = {path for path in untracked if self.differing[path]}
+        programs = set(filter(self._products.is_program, present))
+        suspects = {path for path in untracked if self._looks_built(path)}
+        suspects |= vcs.ignored([path for path in present - programs - suspects if not _is_library(path)])
+        if suspects:
+            code = b"\n".join(self._tree.read(path) for path in paths if self._is_searchable(path))
+            suspects = {path for path in suspects if not _mentions(code, name_of(path))}
+        return programs | suspects
+
+    def _looks_built(self, path: str) -> bool:
+        if self._products.is_in_made_folder(path):
+            return True
+        return suffix_of(path) in IMAGE_SUFFIXES and not self.snapshot.protection.covers(path)  # or it is test data
+
+    def _is_searchable(self, path: str) -> bool:
+        entry = self.differing[path]
+        return entry is not None and entry.size < _SEARCH_LIMIT_BYTES and is_code(path) and not _is_prose(path)
+
+    def needing_a_new_mtime(self) -> list[str]:
+        """make goes by mtime, which `mv` and `cp -p` carry over, and skips what the agent has already built.
+
+        Rebuilding is also how the gate shows which of the new files are products.
+        """
+        return [
+            path
+            for path, status in self._listing.files.items()
+            if (path in self.differing or status.st_ctime_ns > self.snapshot.newest_ctime_ns)
+            and (is_code(path) or (path in self.differing and status.st_mtime_ns < status.st_ctime_ns))
+            and not self._tree.entry(path, status).is_link
+            and not self._products.is_output(path, self.snapshot.image_folder)
+            and path not in self._products.generated_code
+        ]
+
+
+def _is_library(path: str) -> bool:
+    return suffix_of(path) in _LIBRARY_SUFFIXES
+
+
+def _is_prose(path: str) -> bool:
+    return suffix_of(path) == ".md" or name_of(path) == ".gitignore"
+
+
+def _mentions(code: bytes, name: str) -> bool:
+    return bool(re.search(rb"(?<![\w.-])%s(?![\w.-])" % re.escape(name.encode(errors="replace")), code))

@@ -1,0 +1,179 @@
+"""git, in the user's own work tree."""
+
+import posixpath
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ralph_hil.errors import UsageError, VcsError
+from ralph_hil.workspace.git_client import GitClient, join_records, split_records
+from ralph_hil.workspace.git_commit import GitCommit, refuse_unfinished_operation
+from ralph_hil.workspace.ignore_rules import read_rules
+from ralph_hil.workspace.paths import folder_of, join, name_of, parents
+from ralph_hil.workspace.vcs import Status, failure, file_stamp
+
+_SUBMODULE_MODE = "160000"
+_INTENT_TO_ADD = "intent-to-add"
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}  # of `git status --porcelain=v2`
+
+
+@dataclass(frozen=True)
+class _Line:
+    """One line of `git status`."""
+
+    path: str
+    fields: list[str]
+
+    @property
+    def kind(self) -> str:
+        return self.fields[0]
+
+    @property
+    def staged(self) -> str | None:
+        """The index entry, where it differs from HEAD's."""
+        if self.kind != "1":
+            return None
+        if self.fields[1] == ".A":
+            return _INTENT_TO_ADD
+        return None if self.fields[1][0] == "." else f"{self.fields[4]} {self.fields[7]}"
+
+    @property
+    def committed(self) -> str:
+        return f"{self.fields[3]} {self.fields[6]}"
+
+
+class Git:
+    name = "git"
+
+    def __init__(self, root: Path, top: Path) -> None:
+        self.top = top
+        self._git = GitClient(root, top)
+        self._prefix = self._git.prefix
+        self._project = f":(literal){self._prefix}" if self._prefix else "."
+
+    def position(self) -> str:
+        return f"{self._git.branch_ref().removeprefix('refs/heads/')}@{self._git.head()}"
+
+    def check_access(self) -> None:
+        refuse_unfinished_operation(self._git)
+        for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            if self._git.attempt("var", role).returncode:
+                raise VcsError(
+                    "git does not know who is committing.",
+                    "Run `git config user.name NAME` and `git config user.email ADDRESS`.",
+                )
+        if self._prefix and self.ignored(["."]):
+            raise UsageError(
+                f"The repository at {self.top} ignores the project's folder, {self._prefix}.",
+                "Run `git init` in the project, or use --vcs none.",
+            )
+
+    def use_branch(self, name: str) -> None:
+        reference = f"refs/heads/{name}"
+        if self._git.branch_ref() == reference:
+            return
+        if name.startswith("-") or name == "HEAD" or self._git.attempt("check-ref-format", reference).returncode:
+            raise UsageError(f"git does not allow a branch named '{name}'.", "Change branchName, or use --no-branch.")
+        head, tip = self._git.head(), self._git.ask("rev-parse", "--quiet", "--verify", reference)
+        if tip and tip != head:
+            self._switch_forward(name, head, tip)
+            return
+        if head and not tip and (result := self._git.attempt("branch", name)).returncode:
+            raise UsageError(failure(["git", "branch"], result).problem, "Change branchName, or use --no-branch.")
+        # The files stay as they are, so there is nothing to check out.
+        self._git.run("symbolic-ref", "-m", f"ralph-hil: moving to {name}", "HEAD", reference)
+
+    def _switch_forward(self, name: str, head: str, tip: str) -> None:
+        if not head or self._git.attempt("merge-base", "--is-ancestor", head, tip).returncode:
+            raise UsageError(
+                f"The branch {name} exists and does not contain the present commit.",
+                "Switch to it or merge it yourself, change branchName, or use --no-branch.",
+            )
+        if (result := self._git.attempt("switch", "--quiet", "--no-overwrite-ignore", name)).returncode:
+            raise UsageError(failure(["git", "switch"], result).problem, "Switch yourself, or use --no-branch.")
+
+    def status(self) -> Status:
+        stamp = file_stamp(self._git.git_dir / "index")
+        lines = list(self._status_lines("--untracked-files=all", "--ignored=matching"))
+        modified = {line.path for line in lines if line.kind in "1u"}
+        tracked, foreign = set(modified), set()
+        for record in split_records(self._git.run("ls-files", "-z", "-v", "--stage", "--", self._project)):
+            details, _, from_top = record.partition("\t")
+            path = self._from_root(from_top)
+            (foreign if details[2:8] == _SUBMODULE_MODE else tracked).add(path)
+            # --assume-unchanged and --skip-worktree are how people hide private edits from `git status`.
+            if details[0] not in "HM" and self._hides_an_edit(from_top, details.split()[2]):
+                modified.add(path)
+        return Status(
+            revision=self._git.head(),
+            tracked=frozenset(tracked - foreign),
+            modified=frozenset(modified - foreign),
+            foreign=frozenset(foreign),
+            prefix=self._prefix,
+            ignore_rules=self._ignore_rules(tracked.union(line.path for line in lines), foreign),
+            scheduled={line.path: line.staged for line in lines if line.staged},
+            stamp=stamp,
+        )
+
+    def _hides_an_edit(self, from_top: str, staged_id: str) -> bool:
+        return (self.top / from_top).is_file() and self._git.line("hash-object", "--", from_top) != staged_id
+
+    def _status_lines(self, *options: str) -> Iterator[_Line]:
+        command = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty", *options)
+        for record in split_records(self._git.run(*command, "--", self._project)):
+            if record[0] in _FIELDS_BEFORE_PATH:
+                *fields, path = record.split(" ", _FIELDS_BEFORE_PATH[record[0]])
+                yield _Line(self._from_root(path), fields)
+
+    def _ignore_rules(self, paths: Collection[str], submodules: Collection[str]) -> dict[str, list[str]]:
+        inside = {folder_of(path) for path in paths if name_of(path) == ".gitignore"}.union(submodules)
+        folders = {"", self._prefix, *parents(self._prefix), *(self._from_top(folder) for folder in inside if folder)}
+        rules = {folder: read_rules(self.top / folder / ".gitignore") for folder in folders}
+        rules[""] = read_rules(self._exclude_path) + rules[""]
+        return rules
+
+    @cached_property
+    def _exclude_path(self) -> Path:
+        return self._git.git_path("info/exclude")
+
+    def uncommitted(self) -> set[str]:
+        return {line.path for line in self._status_lines("--untracked-files=all")}
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        asked = {f"./{self._from_top(path)}": path for path in paths}
+        if not asked:
+            return set()
+        result = self._git.attempt("check-ignore", "-z", "--stdin", stdin=join_records(asked))
+        return {asked[path] for path in split_records(result.stdout)}
+
+    def committed_content(self, path: str, revision: str) -> bytes | None:
+        result = self._git.attempt("cat-file", "--filters", f"{revision or 'HEAD'}:{self._from_top(path)}")
+        return None if result.returncode else result.stdout
+
+    def restore_schedule(self, status: Status, save: Callable[[bytes], None]) -> None:
+        # After somebody's commit the old entries would read as staged reversals of it.
+        if file_stamp(self._git.git_dir / "index") == status.stamp or self._git.head() != status.revision:
+            return
+        now = {line.path: line for line in self._status_lines("--untracked-files=no") if line.staged}
+        wanted = {path: line.committed for path, line in now.items()} | status.scheduled
+        entries = [
+            f"{entry}\t{self._from_top(path)}"
+            for path, entry in wanted.items()
+            if entry != _INTENT_TO_ADD and (path not in now or now[path].staged != entry)
+        ]
+        if entries:
+            save(self._git.run("diff", "--cached", "--binary", "--no-ext-diff", "--no-color", "--", self._project))
+            self._git.run("update-index", "-z", "--index-info", stdin=join_records(entries))
+
+    def commit(self, paths: Collection[str], message: str) -> str:
+        return GitCommit(self._git, map(self._from_top, paths), message).make()
+
+    def recover_commit(self, position_before: str, paths: Collection[str], message: str) -> str | None:
+        return GitCommit(self._git, map(self._from_top, paths), message).recover(position_before.rpartition("@")[2])
+
+    def _from_top(self, path: str) -> str:
+        return posixpath.normpath(join(self._prefix, path))
+
+    def _from_root(self, from_top: str) -> str:
+        return from_top[len(self._prefix) + 1 :] if self._prefix else from_top

@@ -1,0 +1,74 @@
+"""Running git."""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ralph_hil.process import Captured, capture
+from ralph_hil.workspace.vcs import QUERY_TIMEOUT_S, failure
+
+# Without optional locks a query never writes the index, so a kill during one leaves no lock.
+_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+_SETTINGS = ("-c", "i18n.commitEncoding=UTF-8", "-c", "i18n.logOutputEncoding=UTF-8", "-c", "core.quotePath=false")
+
+
+def split_records(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_records(records: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{record}\0" for record in records))
+
+
+class GitClient:
+    def __init__(self, root: Path, top: Path) -> None:
+        self.root = root
+        self.top = top
+        self.prefix = "/".join(root.relative_to(top).parts)
+
+    def attempt(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        timeout_s: float = QUERY_TIMEOUT_S,
+    ) -> Captured:
+        environment = {**_ENVIRONMENT, **(env or {})}
+        return capture(["git", *_SETTINGS, *arguments], cwd=self.top, timeout_s=timeout_s, env=environment, stdin=stdin)
+
+    def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        result = self.attempt(*arguments, stdin=stdin, env=env)
+        if result.returncode:
+            raise failure(["git", arguments[0]], result)
+        return result.stdout
+
+    def line(self, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*arguments, env=env)).rstrip("\r\n")
+
+    def ask(self, *arguments: str) -> str:
+        """For the commands that say no with exit code 1."""
+        result = self.attempt(*arguments)
+        if result.returncode not in (0, 1) or result.timed_out:
+            raise failure(["git", arguments[0]], result)
+        return os.fsdecode(result.stdout).rstrip("\r\n")
+
+    def head(self) -> str:
+        """Empty before the first commit."""
+        return self.ask("rev-parse", "--quiet", "--verify", "HEAD")
+
+    def branch_ref(self) -> str:
+        """Empty when HEAD is detached."""
+        return self.ask("symbolic-ref", "--quiet", "HEAD")
+
+    @cached_property
+    def git_dir(self) -> Path:
+        return self.top / self.line("rev-parse", "--git-dir")
+
+    @cached_property
+    def null_id(self) -> str:
+        return "0" * len(self.line("hash-object", "--stdin"))
+
+    def git_path(self, name: str) -> Path:
+        """Linked work trees and core.hooksPath move some files out of `git_dir`."""
+        return self.top / self.line("rev-parse", "--git-path", name)

@@ -1,0 +1,152 @@
+"""A commit of exactly some paths. It is made from a private index, so what the user staged stays staged."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ralph_hil.errors import VcsError
+from ralph_hil.storage import writing
+from ralph_hil.workspace.clients import is_in_use, wait_for_orphan
+from ralph_hil.workspace.git_client import GitClient, join_records, split_records
+from ralph_hil.workspace.vcs import COMMIT_TIMEOUT_S, failure
+
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+_INDEX_WAIT_S = 5.0
+_SHORT_ID_LENGTH = 10
+
+# git starts its "editor" after the pre-commit hook and before it commits, always through sh.
+_REFUSE_USERS_FILES = (
+    'if git diff-index --cached --name-only "$RALPH_TREE" | grep -Fx -f "$RALPH_USERS_FILES" >&2; then '
+    'echo "The pre-commit hook staged the files above, which hold uncommitted edits of yours." >&2; exit 1; fi #'
+)
+
+
+def refuse_unfinished_operation(git: GitClient) -> None:
+    for marker, operation in _UNFINISHED.items():
+        if (git.git_dir / marker).exists():
+            raise VcsError(f"A {operation} is in progress in {git.top}.", f"Finish it, or `git {operation} --abort`.")
+
+
+class GitCommit:
+    def __init__(self, git: GitClient, paths_from_top: Iterable[str], message: str) -> None:
+        self._git = git
+        self._paths = frozenset(paths_from_top)
+        self._message = message
+        self._scratch = git.git_dir / "ralph-hil"  # exists only while a commit is under way
+        self._message_path = self._scratch / "message"
+        self._private_index = {"GIT_INDEX_FILE": str(self._scratch / "index")}
+        self._index_lock = git.git_dir / "index.lock"
+
+    def make(self) -> str:
+        refuse_unfinished_operation(self._git)
+        if self._index_lock.exists():
+            raise VcsError(f"{self._index_lock} exists.", "Let the other git command end. If none runs, delete it.")
+        before = self._git.head()
+        try:
+            tree = self._stage(before)
+            if not before or tree != self._git.line("rev-parse", "HEAD^{tree}"):
+                self._commit(tree)
+        except VcsError:
+            if (landed := self.recover(before)) is None:
+                raise
+            return landed
+        return self._finish(before, self._git.head())
+
+    def recover(self, before: str) -> str | None:
+        wait_for_orphan("git", self._message_path)
+        self._clear_our_locks()
+        if landed := self._find_after(before):
+            return self._finish(before, landed)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        return None
+
+    def _stage(self, head: str) -> str:
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        with writing(self._scratch):
+            self._scratch.mkdir()
+            self._message_path.write_bytes(self._message.encode(errors="replace"))
+            with suppress(FileNotFoundError):  # Its cached file times spare git from reading the whole tree.
+                shutil.copy2(self._git.git_dir / "index", self._scratch / "index")
+        env = self._private_index
+        self._git.run("read-tree", *(["-i", "-m", head] if head else ["--empty"]), env=env)
+        present = {path for path in self._paths if self._is_file(path)}
+        # Fresh entries have no cached times and no assume-unchanged mark, so git must read these files.
+        fresh = self._entries(head, present) | self._entries("", self._paths - present)
+        self._git.run("update-index", "-z", "--index-info", stdin=join_records(fresh.values()), env=env)
+        self._git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_records(present), env=env)
+        return self._git.line("write-tree", env=env)
+
+    def _is_file(self, path: str) -> bool:
+        file = self._git.top / path
+        return (file.is_symlink() or file.is_file()) and file.parent.resolve() == file.parent
+
+    def _entries(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+        """Input for --index-info that makes these paths as they are in `commit`; mode 0 removes one."""
+        entries = {path: f"0 {self._git.null_id}\t{path}" for path in paths}
+        if commit and entries:
+            for record in split_records(self._git.run("ls-tree", "-r", "-z", commit)):
+                if (path := record.partition("\t")[2]) in entries:
+                    entries[path] = record
+        return entries
+
+    def _commit(self, tree: str) -> None:
+        options, env = ["--no-edit"], self._private_index
+        if self._git.git_path("hooks/pre-commit").exists():
+            options, env = ["--edit", "--no-status"], env | self._guard_against_hook(tree)
+        command = ("commit", "--quiet", "--cleanup=whitespace", *options, "--file", str(self._message_path))
+        result = self._git.attempt(*command, env=env, timeout_s=COMMIT_TIMEOUT_S)
+        if result.returncode:
+            raise failure(["git", "commit"], result)
+
+    def _guard_against_hook(self, tree: str) -> dict[str, str]:
+        """A hook may format the story's files. One that runs `git add -A` may not take the user's along."""
+        dirty = self._git.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        users = {record[3:] for record in split_records(dirty)} - self._paths
+        listing = self._scratch / "users-files"
+        with writing(listing):
+            listing.write_bytes(os.fsencode("".join(f"{path}\n" for path in users)))
+        return {"GIT_EDITOR": _REFUSE_USERS_FILES, "RALPH_TREE": tree, "RALPH_USERS_FILES": listing.as_posix()}
+
+    def _finish(self, before: str, commit: str) -> str:
+        """Tell the user's index of the commit, or it would show the commit's reversal as staged."""
+        listing = ("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", commit)
+        paths = self._paths.union(split_records(self._git.run(*listing)) if commit != before else ())
+        entries = join_records(self._entries("HEAD", paths).values())
+        deadline = time.monotonic() + _INDEX_WAIT_S
+        while self._index_lock.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self._git.run("update-index", "-z", "--index-info", stdin=entries)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        return commit[:_SHORT_ID_LENGTH]
+
+    def _find_after(self, before: str) -> str | None:
+        """The child of `before`, if it carries our subject; a commit-msg hook may have added to that."""
+        if self._git.head() in ("", before):
+            return None
+        children = self._git.line("rev-list", "--first-parent", f"{before}..HEAD" if before else "HEAD").split()
+        if not children:
+            return None
+        message = self._git.run("log", "-1", "--no-show-signature", "--format=%B", children[-1])
+        subject = self._message.strip().partition("\n")[0].strip()
+        return children[-1] if subject.encode(errors="replace") in message else None
+
+    def _clear_our_locks(self) -> None:
+        """Ours are the ones taken since the commit began, once no git is left that could own them."""
+        if not self._message_path.exists():
+            return
+        began_ns = self._message_path.stat().st_mtime_ns
+        names = ("index", "HEAD", self._git.branch_ref() or "HEAD")
+        locks = [self._git.git_path(f"{name}.lock") for name in names]
+        if any(lock.exists() for lock in locks) and not is_in_use(self._git.top, "git"):
+            for lock in locks:
+                with suppress(OSError):
+                    if lock.stat().st_mtime_ns >= began_ns:
+                        lock.unlink()

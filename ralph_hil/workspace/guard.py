@@ -1,0 +1,84 @@
+"""What an agent's turn may not leave behind."""
+
+from pathlib import Path
+
+from ralph_hil.storage import write_atomically
+from ralph_hil.workspace.comparison import Comparison
+from ralph_hil.workspace.paths import is_within
+from ralph_hil.workspace.snapshot import PutBack
+from ralph_hil.workspace.source_lists import only_gains_sources
+from ralph_hil.workspace.tree import Entry, Tree
+from ralph_hil.workspace.undo import PATCH_LIMIT_BYTES, Undo
+from ralph_hil.workspace.user_edits import keep_users_lines
+from ralph_hil.workspace.vcs import Vcs
+
+USERS_VERSIONS = "your-versions"
+
+
+class Guard:
+    def __init__(self, tree: Tree, undo: Undo, comparison: Comparison) -> None:
+        self._tree = tree
+        self._undo = undo
+        self._snapshot = comparison.snapshot
+        self._protection = comparison.snapshot.protection
+        self._differing = {
+            path: entry
+            for path, entry in comparison.differing.items()
+            if path in self._protection.files or not comparison.is_from_build(path)
+        }
+
+    def violations(self) -> dict[str, str]:
+        """Path -> why it cannot stay."""
+        reasons = {path: self._violation(path, entry) for path, entry in self._differing.items()}
+        return {path: reason for path, reason in reasons.items() if reason}
+
+    def _violation(self, path: str, now: Entry | None) -> str | None:
+        before = self._snapshot.files.get(path)
+        if is_within(path, self._snapshot.foreign):
+            return "it belongs to a submodule or external, which a story cannot commit"
+        if before is None:
+            if path in self._protection.files:
+                return "it would change the loop's settings"
+            overridden = self._protection.overridden_by(path, self._snapshot.files)
+            return f"it would override the protected {overridden}" if overridden else None
+        if not self._protection.covers(path):
+            return None
+        if now is None:
+            return "it is protected, and was deleted"
+        return None if self._gains_sources(path, before, now) else "it is protected, and was changed"
+
+    def _gains_sources(self, path: str, before: Entry, now: Entry) -> bool:
+        if path in self._protection.files or before.git_mode != now.git_mode or now.size > PATCH_LIMIT_BYTES:
+            return False
+        return only_gains_sources(path, self._undo.original(path) or b"", self._tree.read(path))
+
+    def enforce(self, vcs: Vcs, patch_path: Path) -> list[PutBack]:
+        reasons = self.violations()
+        merged: dict[str, bytes] = {}
+        for path in self._snapshot.user_edits & self._differing.keys() - reasons.keys():
+            if reason := self._harm_to_users_edit(path, vcs, merged):
+                reasons[path] = reason
+            if (path in merged or not reason) and (users := self._undo.original(path)) is not None:
+                write_atomically(patch_path.parent / USERS_VERSIONS / path, users)
+        self._undo.put_back(reasons, patch_path, merged)
+        return [PutBack(path, reason) for path, reason in sorted(reasons.items())]
+
+    def _harm_to_users_edit(self, path: str, vcs: Vcs, merged: dict[str, bytes]) -> str | None:
+        """Where the agent's other edits to the file can stay, `merged` gets its new content."""
+        entry = self._differing[path]
+        if entry is None:
+            return "it holds uncommitted work of the user's, and was deleted"
+        if entry.size > PATCH_LIMIT_BYTES:
+            return None
+        status = self._snapshot.status
+        committed = vcs.committed_content(path, status.revision) if path in status.tracked else None
+        users, now = self._undo.original(path), self._tree.read(path)
+        if users is None:
+            return "the user had deleted it" if path not in self._snapshot.files and now == committed else None
+        kept = keep_users_lines(committed, users, now)
+        if kept == now:
+            return None
+        if kept == users:
+            return "the user's uncommitted edits to it were undone"
+        merged[path] = kept
+        return "the user's uncommitted lines in it were undone; they are back, beside the other edits"

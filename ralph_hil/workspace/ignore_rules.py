@@ -1,0 +1,46 @@
+"""Ignore rules as they stood at one moment, so that a rule added later cannot hide a story's work."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from ralph_hil.workspace.paths import join, parents
+
+
+def read_rules(path: Path) -> list[str]:
+    try:
+        text = os.fsdecode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except (OSError, UnicodeDecodeError):
+        return []
+    return [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+
+
+def compile_patterns(patterns: Iterable[str]) -> GitIgnoreSpec:
+    """As in git, a malformed pattern matches nothing."""
+    compiled = []
+    for pattern in patterns:
+        with suppress(ValueError):
+            compiled.extend(GitIgnoreSpec.from_lines([pattern]).patterns)
+    return GitIgnoreSpec(compiled)
+
+
+class IgnoreRules:
+    def __init__(self, rules: Mapping[str, list[str]], prefix: str) -> None:
+        self._specs = {folder: compile_patterns(patterns) for folder, patterns in rules.items() if patterns}
+        self._prefix = prefix
+
+    def match(self, path: str, *, is_folder: bool = False) -> bool:
+        """The nearest folder with an opinion decides. Whether a parent is ignored is the caller's to ask."""
+        from_top = join(self._prefix, path)
+        for folder in (*parents(from_top), ""):
+            if folder in self._specs:
+                below = from_top[len(folder) :].lstrip("/") + ("/" if is_folder else "")
+                if (verdict := self._specs[folder].check_file(below).include) is not None:
+                    return verdict
+        return False
+
+    def cover(self, path: str) -> bool:
+        return self.match(path) or any(self.match(folder, is_folder=True) for folder in parents(path))

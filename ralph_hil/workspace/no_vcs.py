@@ -1,0 +1,44 @@
+"""`--vcs none`: the same snapshots and guards, and a passed story's files simply stay."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from ralph_hil.workspace.ignore_rules import read_rules
+from ralph_hil.workspace.vcs import Status
+
+
+class NoVcs:
+    name = "none"
+
+    def __init__(self, root: Path) -> None:
+        self.top = root
+
+    def position(self) -> str:
+        return ""
+
+    def check_access(self) -> None:
+        pass
+
+    def use_branch(self, name: str) -> None:
+        pass
+
+    def status(self) -> Status:
+        return Status(ignore_rules={"": read_rules(self.top / ".gitignore")})
+
+    def uncommitted(self) -> set[str]:
+        return set()
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        return set()
+
+    def committed_content(self, path: str, revision: str) -> bytes | None:
+        return None
+
+    def restore_schedule(self, status: Status, save: Callable[[bytes], None]) -> None:
+        pass
+
+    def commit(self, paths: Collection[str], message: str) -> str:
+        return ""
+
+    def recover_commit(self, position_before: str, paths: Collection[str], message: str) -> str | None:
+        return None

@@ -1,0 +1,51 @@
+"""Paths are posix strings relative to the project's root, which is itself the empty string."""
+
+import posixpath
+from collections.abc import Container, Iterable, Iterator
+
+SOURCE_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx", ".s", ".asm"})
+HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".inc"})
+LINKER_SUFFIXES = frozenset({".ld", ".lds", ".sct", ".icf"})
+MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make looks for them
+
+_WRITTEN_SUFFIXES = frozenset(
+    {".mk", ".mak", ".cmake", ".uvprojx", ".uvproj", ".ewp", ".ioc", ".py", ".sh", ".bat", ".cmd", ".ps1", ".rs", ".md"}
+).union(SOURCE_SUFFIXES, HEADER_SUFFIXES, LINKER_SUFFIXES)
+_WRITTEN_NAMES = frozenset({*MAKEFILE_NAMES, "CMakeLists.txt", "Kconfig", "meson.build", ".gitignore"})
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def suffix_of(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def parents(path: str) -> Iterator[str]:
+    """Nearest first, without the root."""
+    while path := folder_of(path):
+        yield path
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to one of the paths, without the root."""
+    direct = {folder_of(path) for path in paths} - {""}
+    return direct.union(*(parents(folder) for folder in direct))
+
+
+def is_within(path: str, places: Container[str]) -> bool:
+    return path in places or any(folder in places for folder in parents(path))
+
+
+def is_code(path: str) -> bool:
+    """The kind of file that people write, so that mistaking one for a build product would lose work."""
+    return suffix_of(path) in _WRITTEN_SUFFIXES or name_of(path) in _WRITTEN_NAMES

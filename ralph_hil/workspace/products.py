@@ -1,0 +1,107 @@
+"""Telling build products from work. When in doubt a file is work: junk in a commit is the lesser harm."""
+
+import json
+import os
+import re
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ralph_hil.config.project import Project
+from ralph_hil.storage import TEMPORARY_SUFFIX
+from ralph_hil.workspace.ignore_rules import compile_patterns
+from ralph_hil.workspace.paths import SOURCE_SUFFIXES, is_code, is_within, name_of, parents, suffix_of
+from ralph_hil.workspace.store import Store
+
+DRIVER_OUTPUTS = (".ralph/run.log", ".ralph/runs", ".ralph/archive")
+
+_GCC = ("*.o", "*.obj", "*.d", "*.su", "*.ci", "*.lst", "*.map", "*.elf", "*.gcno", "*.gcda", "*.gcov", "a.out")
+_KEIL = ("*.axf", "*.crf", "*.dep", "*.lnp", "*.iex", "*.__i", "*._ia", "*.build_log.htm", "*.uvgui.*", "*.uvguix.*")
+_IAR = ("*.pbi", "*.pbd", "*.pbw", "*.browse", "*.linf", "*.cout", "*.dbgdt", "*.wsdt", "*.dnx", "*.out")
+_LOGS = ("*.log", "JLinkLog.txt")
+_LEFTOVERS = ("*.pyc", "*.orig", "*.rej", "*.mine", "*.swp", "*~", ".DS_Store", "Thumbs.db", f"*{TEMPORARY_SUFFIX}")
+DEFAULT_FILES = (*_GCC, *_KEIL, *_IAR, *_LOGS, *_LEFTOVERS, "CMakeCache.txt", "settings.local.json")
+DEFAULT_FOLDERS = frozenset(
+    {"CMakeFiles", "DebugConfig", "__pycache__", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache"}
+    | {".cache", ".venv", "node_modules"}
+)
+_DEFAULT_FILE = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in DEFAULT_FILES), re.IGNORECASE)
+
+IMAGE_SUFFIXES = (".bin", ".hex", ".srec", ".s19", ".dfu", ".uf2")
+_PROGRAM_MAGIC = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")
+_LEARNT = "learnt"
+
+
+@dataclass
+class Learnt:
+    """What the gate's commands were seen to write."""
+
+    files: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    code: dict[str, str] = field(default_factory=dict)  # path -> digest; edited, it is somebody's work again
+
+
+class Products:
+    def __init__(self, project: Project, store: Store) -> None:
+        self._root = project.root.resolve()
+        self._store = store
+        self._outputs = compile_patterns(project.firmware.outputs)
+        self._image = self._relative(project.image_path)
+        self._firmware_folder = self._relative(project.firmware_dir)
+        log = project.firmware.build_log
+        self._named = {self._image, self._relative(project.firmware_dir / log) if log else self._image}
+        learnt = Learnt(**json.loads(store.get(_LEARNT) or "{}"))
+        self.written_files, self.made_folders, self.generated_code = set(learnt.files), set(learnt.folders), learnt.code
+
+    def _relative(self, path: Path) -> str:
+        try:
+            return "/".join(Path(os.path.relpath(path.parent.resolve() / path.name, self._root)).parts)
+        except ValueError:  # another drive
+            return ".."
+
+    def save(self) -> None:
+        files = sorted(path for path in self.written_files if os.path.lexists(self._root / path))
+        self._store.put(_LEARNT, json.dumps(asdict(Learnt(files, sorted(self.made_folders), self.generated_code))))
+
+    def image_folder(self, tracked: Collection[str]) -> str | None:
+        """The image's folder, unless it holds sources."""
+        folder = self._image.rpartition("/")[0]
+        if not folder or folder.startswith("..") or folder in (self._firmware_folder, *parents(self._firmware_folder)):
+            return None
+        if tracked:
+            holds_sources = any(path.startswith(f"{folder}/") and is_code(path) for path in tracked)
+        else:
+            on_disk = (path.relative_to(self._root).as_posix() for path in (self._root / folder).rglob("*"))
+            holds_sources = not (self._root / folder / "CMakeCache.txt").exists() and any(
+                suffix_of(path) in SOURCE_SUFFIXES and path not in self.generated_code for path in on_disk
+            )
+        return None if holds_sources else folder
+
+    def is_output(self, path: str, image_folder: str | None) -> bool:
+        """Known to come from the build, so that even a tracked copy holds no edit of the user's."""
+        return (
+            path in self._named
+            or path in self.written_files
+            or image_folder in (parents(path) if image_folder else ())
+            or self._outputs.match_file(path)
+        )
+
+    def covers_file(self, path: str) -> bool:
+        """For an untracked file, in a folder that is not covered."""
+        return bool(_DEFAULT_FILE.fullmatch(name_of(path))) or self.is_output(path, None)
+
+    def covers_folder(self, path: str) -> bool:
+        return name_of(path) in DEFAULT_FOLDERS or self._outputs.match_file(f"{path}/")
+
+    def is_program(self, path: str) -> bool:
+        """A host executable, such as a unit test that the agent compiled by hand."""
+        if suffix_of(path) not in ("", ".exe") or (self._root / path).is_symlink():
+            return False
+        try:
+            with (self._root / path).open("rb") as file:
+                return file.read(4).startswith(_PROGRAM_MAGIC)
+        except OSError:
+            return False
+
+    def is_in_made_folder(self, path: str) -> bool:
+        return is_within(path, self.made_folders)

@@ -1,0 +1,95 @@
+"""Which files count, by the rules of one snapshot: what an agent tracks or ignores later does not move them."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+
+from ralph_hil.errors import UsageError
+from ralph_hil.workspace.ignore_rules import IgnoreRules
+from ralph_hil.workspace.paths import folders_of, is_code, join, name_of
+from ralph_hil.workspace.products import DRIVER_OUTPUTS, Products
+from ralph_hil.workspace.protection import OVERRIDING_NAMES
+from ralph_hil.workspace.snapshot import Snapshot
+from ralph_hil.workspace.tree import METADATA_FOLDERS, Listing, Tree, is_file, is_real_folder
+
+MAX_FILES = 500_000
+# An ignored folder of one of these names holds generated copies, not the protected originals.
+_BUILD_FOLDERS = ("build", "_build", "cmake-build", "out", "obj", "bin", "debug", "release", "venv")
+
+
+class Scope:
+    def __init__(
+        self, tree: Tree, products: Products, snapshot: Snapshot, hidden: Collection[str], also: Collection[str] = ()
+    ) -> None:
+        self._tree = tree
+        self._products = products
+        self._snapshot = snapshot
+        self._rules = IgnoreRules(snapshot.status.ignore_rules, snapshot.status.prefix)
+        self._hidden = frozenset(hidden).union(DRIVER_OUTPUTS)
+        self._known = snapshot.status.tracked.union(snapshot.files, snapshot.protection.files, also)
+        self._known_folders = folders_of(self._known)
+
+    def list(self, *, search_ignored: bool = False) -> Listing:
+        """With `search_ignored`, ignored folders are searched for protected files too."""
+        listing = Listing()
+        pending = [("", False, False)]
+        while pending:
+            folder, is_product, is_ignored = pending.pop()
+            for entry in self._tree.children(folder, required=not folder or folder in self._known_folders):
+                path = join(folder, entry.name)
+                if entry.name in METADATA_FOLDERS:
+                    listing.nested.add(folder)
+                elif path not in self._hidden:
+                    with suppress(FileNotFoundError):
+                        if not is_real_folder(entry):
+                            self._add_file(listing, path, entry, is_product, is_ignored)
+                        elif state := self._enter(path, is_product, is_ignored, search_ignored):
+                            listing.folders.add(path)
+                            pending.append((path, *state))
+            if len(listing.files) > MAX_FILES:
+                raise UsageError(
+                    f"{self._tree.root} holds more than {MAX_FILES:,} files.",
+                    "Ignore the folders that the firmware does not need, or name them in firmware.outputs.",
+                )
+        if ".." in self._known_folders:
+            self._add_files_outside(listing)
+        return listing
+
+    def _enter(self, path: str, is_product: bool, is_ignored: bool, search_ignored: bool) -> tuple[bool, bool] | None:
+        """Whether the folder is a product and whether it is ignored; None if nothing in it can count."""
+        is_ignored = is_ignored or self._rules.match(path, is_folder=True)
+        is_product = (
+            is_product
+            or path == self._snapshot.image_folder
+            or self._products.covers_folder(path)
+            or (is_ignored and _is_build_folder(name_of(path)))
+        )
+        worth_a_look = not is_product and (search_ignored or not is_ignored)
+        return (is_product, is_ignored) if worth_a_look or path in self._known_folders else None
+
+    def _add_file(self, listing: Listing, path: str, entry: os.DirEntry[str], is_product: bool, ignored: bool) -> None:
+        if path not in self._known:
+            if is_product or self._products.covers_file(path):
+                return
+            if ignored or self._rules.match(path):
+                if not self._matters_though_ignored(path):
+                    return
+                listing.ignored.add(path)
+        if is_file(status := entry.stat(follow_symlinks=False)):
+            listing.files[path] = status
+
+    def _matters_though_ignored(self, path: str) -> bool:
+        protection = self._snapshot.protection
+        if name_of(path) in OVERRIDING_NAMES:
+            return True
+        return (is_code(path) or path in protection.checked) and protection.covers(path)
+
+    def _add_files_outside(self, listing: Listing) -> None:
+        for path in self._known - self._hidden:
+            if path.startswith("../") and (status := self._tree.stat(path)):
+                listing.files[path] = status
+
+
+def _is_build_folder(name: str) -> bool:
+    name = name.lower()
+    return any(name == word or name.startswith((f"{word}-", f"{word}_")) for word in _BUILD_FOLDERS)

@@ -1,0 +1,62 @@
+"""The project at one moment, and how it has changed since."""
+
+import json
+from dataclasses import dataclass, field, is_dataclass
+from enum import StrEnum
+from typing import Any
+
+from ralph_hil.workspace.protection import Protection
+from ralph_hil.workspace.tree import Entry
+from ralph_hil.workspace.vcs import Status
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    id: str
+    status: Status
+    protection: Protection
+    image_folder: str | None = None  # if all of it is a build product
+    files: dict[str, Entry] = field(default_factory=dict)
+    folders: frozenset[str] = frozenset()
+    foreign: frozenset[str] = frozenset()  # submodules, externals and other nested working copies
+    ignored: frozenset[str] = frozenset()  # among the files only because they are protected
+    user_edits: frozenset[str] = frozenset()
+    newest_ctime_ns: int = 0
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=_plain)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Snapshot":
+        stored = json.loads(text)
+        status = Status(**_with_sets(stored.pop("status")))
+        protection = Protection(**stored.pop("protection"))
+        files = {path: Entry(*entry) for path, entry in stored.pop("files").items()}
+        return cls(status=status, protection=protection, files=files, **_with_sets(stored))
+
+
+def _plain(value: Any) -> object:
+    return vars(value) if is_dataclass(value) else list(value)
+
+
+def _with_sets(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: frozenset(value) if isinstance(value, list) else value for key, value in stored.items()}
+
+
+class ChangeKind(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    kind: ChangeKind
+    digest: str | None
+
+
+@dataclass(frozen=True)
+class PutBack:
+    path: str
+    reason: str

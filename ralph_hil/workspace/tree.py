@@ -1,0 +1,137 @@
+"""The files on disk: listing them, and knowing their content without reading each one every time."""
+
+import hashlib
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_hil.errors import StorageError
+
+UNREADABLE = "unreadable"
+CHUNK_BYTES = 4 << 20
+METADATA_FOLDERS = (".git", ".svn")
+
+_FINE_CLOCK_NS = 50_000_000
+_COARSE_CLOCK_NS = 2_000_000_000  # FAT
+_SECOND_NS = 1_000_000_000
+
+
+class Entry(NamedTuple):
+    digest: str
+    mode: int
+    size: int
+    mtime_ns: int
+    stamp: str  # empty if the file was so fresh that another write might not have moved its times
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @property
+    def git_mode(self) -> str:
+        return "120000" if self.is_link else "100755" if self.mode & stat.S_IXUSR else "100644"
+
+
+def same(one: Entry | None, other: Entry | None) -> bool:
+    """Read-only is no difference: svn:needs-lock turns it on and off."""
+    if one is None or other is None:
+        return one is other
+    return one.digest == other.digest and (one.mode == other.mode or one.git_mode == other.git_mode)
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """No program can set ctime back, so it shows an edit that kept the size and mtime. Windows has none."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def is_file(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+
+
+def is_real_folder(entry: os.DirEntry[str]) -> bool:
+    if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return False  # A junction leads out of the project, like a link.
+    return entry.is_dir(follow_symlinks=False)
+
+
+def read_chunks(file: Path) -> Iterator[bytes]:
+    """A link's content is its target."""
+    if file.is_symlink():
+        yield os.fsencode(os.readlink(file))  # noqa: PTH115 (Path.readlink would tidy the target)
+        return
+    with file.open("rb") as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            yield chunk
+
+
+@dataclass
+class Listing:
+    files: dict[str, os.stat_result] = field(default_factory=dict)
+    folders: set[str] = field(default_factory=set)
+    nested: set[str] = field(default_factory=set)  # folders that are working copies themselves
+    ignored: set[str] = field(default_factory=set)  # files listed only because they are protected
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._known: dict[str, Entry] = {}
+
+    def remember(self, entries: Mapping[str, Entry]) -> None:
+        self._known = {**entries, **self._known}
+
+    def forget(self, path: str) -> None:
+        self._known.pop(path, None)
+
+    def children(self, folder: str, *, required: bool) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self.root / folder) as entries:
+                return list(entries)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            if not required:
+                return []
+            # Its files would otherwise look deleted.
+            raise StorageError(f"Cannot list {self.root / folder}: {error.strerror}.", "Make it readable.") from error
+
+    def stat(self, path: str) -> os.stat_result | None:
+        """None unless a file or link is there, reached through real folders."""
+        file = self.root / path
+        try:
+            status = file.lstat()
+        except OSError:
+            return None
+        return status if is_file(status) and file.parent.resolve() == Path(os.path.normpath(file.parent)) else None
+
+    def entry_at(self, path: str) -> Entry | None:
+        status = self.stat(path)
+        return self.entry(path, status) if status else None
+
+    def entry(self, path: str, status: os.stat_result) -> Entry:
+        stamp = stamp_of(status)
+        if (known := self._known.get(path)) and known.stamp == stamp:
+            return known
+        written_ns = max(status.st_mtime_ns, status.st_ctime_ns)
+        tick_ns = _FINE_CLOCK_NS if written_ns % _SECOND_NS else _COARSE_CLOCK_NS
+        settled = abs(time.time_ns() - written_ns) > tick_ns
+        digest = hashlib.sha256()
+        try:
+            for chunk in read_chunks(self.root / path):
+                digest.update(chunk)
+        except OSError:
+            return Entry(f"{UNREADABLE}:{stamp}", status.st_mode, status.st_size, status.st_mtime_ns, "")
+        entry = Entry(digest.hexdigest(), status.st_mode, status.st_size, status.st_mtime_ns, stamp if settled else "")
+        self._known[path] = entry
+        return entry
+
+    def read(self, path: str) -> bytes:
+        try:
+            return b"".join(read_chunks(self.root / path))
+        except OSError as error:
+            raise StorageError(f"Cannot read {self.root / path}: {error.strerror}.", "Make it readable.") from error

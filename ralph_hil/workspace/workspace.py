@@ -1,0 +1,239 @@
+"""The loop's view of the working copy: one snapshot a story, and everything measured against it."""
+
+import os
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ralph_hil.config.project import Project
+from ralph_hil.errors import StorageError
+from ralph_hil.storage import write_atomically
+from ralph_hil.workspace.comparison import Comparison
+from ralph_hil.workspace.guard import Guard
+from ralph_hil.workspace.learning import GateWatch
+from ralph_hil.workspace.paths import folders_of, is_code, is_within
+from ralph_hil.workspace.products import Products
+from ralph_hil.workspace.protection import Protection
+from ralph_hil.workspace.scope import Scope
+from ralph_hil.workspace.snapshot import Change, ChangeKind, PutBack, Snapshot
+from ralph_hil.workspace.store import Store
+from ralph_hil.workspace.text_damage import describe_damage
+from ralph_hil.workspace.tree import UNREADABLE, Entry, Listing, Tree
+from ralph_hil.workspace.undo import Undo, append_to_patch
+from ralph_hil.workspace.vcs import Status, Vcs
+
+KEEP_LIMIT_BYTES = 256 << 20  # a larger file is watched, but cannot be put back
+_TEXT_LIMIT_BYTES = 8 << 20
+_SNAPSHOT = "snapshot-"
+
+
+class Workspace:
+    """`driver_files` are the loop's own: never a change, and never put back here."""
+
+    def __init__(self, project: Project, vcs: Vcs, store_dir: Path, driver_files: Sequence[str]) -> None:
+        self._root = project.root.resolve()
+        self._vcs = vcs
+        self._tree = Tree(self._root)
+        self._store = Store(store_dir)
+        self._products = Products(project, self._store)
+        self._hidden = {*driver_files, *self._inside(store_dir, os.environ.get("RALPH_STATE_DIR"))}
+        self._current: Snapshot | None = None
+
+    def _inside(self, *folders: Path | str | None) -> list[str]:
+        resolved = [Path(folder).resolve() for folder in folders if folder]
+        return [path.relative_to(self._root).as_posix() for path in resolved if path.is_relative_to(self._root)]
+
+    def _scope(self, snapshot: Snapshot, also: Collection[str] = ()) -> Scope:
+        return Scope(self._tree, self._products, snapshot, self._hidden, also)
+
+    def _rules_now(self, protection: Protection) -> Snapshot:
+        """A snapshot with no files yet."""
+        status = self._vcs.status()
+        return Snapshot(uuid.uuid4().hex[:16], status, protection, self._products.image_folder(status.tracked))
+
+    def snapshot(self, protection: Protection, ours: Mapping[str, str | None] | None = None) -> Snapshot:
+        """`ours` is what held stories left uncommitted, by digest; while unchanged it is no edit of the user's."""
+        ours = ours or {}
+        if self._current is None and (earlier := self._snapshot_ids()):
+            self.load(earlier[-1])  # for its digests
+        rules = self._rules_now(self._following_links(protection))
+        listing = self._scope(rules, ours).list(search_ignored=True)
+        files = self._keep(listing.files)
+        tracked_folders = folders_of(rules.status.tracked) if listing.nested - {""} else set()
+        nested = listing.nested - tracked_folders - {""} if self._vcs.name != "none" else set()
+        snapshot = replace(
+            rules,
+            files=files,
+            folders=frozenset(listing.folders),
+            foreign=rules.status.foreign | nested,
+            ignored=frozenset(listing.ignored),
+            newest_ctime_ns=max((status.st_ctime_ns for status in listing.files.values()), default=0),
+        )
+        return self._save(replace(snapshot, user_edits=self._user_edits(snapshot, listing, ours)))
+
+    def _following_links(self, protection: Protection) -> Protection:
+        """A setting that is a link is only as safe as what it points to."""
+        links = [self._root / path for path in protection.files if (self._root / path).is_symlink()]
+        targets = [Path(os.path.relpath(link.resolve(), self._root)).as_posix() for link in links]
+        return replace(protection, files=(*protection.files, *targets))
+
+    def _keep(self, found: Mapping[str, os.stat_result]) -> dict[str, Entry]:
+        files = {path: self._tree.entry(path, status) for path, status in found.items()}
+        keepable = {
+            entry.digest: path
+            for path, entry in files.items()
+            if entry.size <= KEEP_LIMIT_BYTES and not entry.digest.startswith(UNREADABLE)
+        }
+        self._store.keep(self._root, keepable)
+        return files
+
+    def _user_edits(self, snapshot: Snapshot, listing: Listing, ours: Mapping[str, str | None]) -> frozenset[str]:
+        if self._vcs.name == "none":
+            return frozenset()
+        status = snapshot.status
+        untracked = listing.files.keys() - status.tracked - listing.ignored
+
+        def is_users(path: str) -> bool:
+            digest = snapshot.files[path].digest if path in snapshot.files else None
+            return not (
+                (path in ours and (ours[path] or None) == digest)
+                or is_within(path, self._hidden)
+                or is_within(path, snapshot.foreign)
+                or self._products.is_output(path, snapshot.image_folder)
+                or (digest is not None and self._products.generated_code.get(path) == digest)
+                or (path in untracked and self._products.is_program(path))
+            )
+
+        return frozenset(filter(is_users, status.modified | untracked))
+
+    def _save(self, snapshot: Snapshot) -> Snapshot:
+        self._store.put(_SNAPSHOT + snapshot.id, snapshot.to_json())
+        self._current = snapshot
+        return snapshot
+
+    def adopt(self, snapshot: Snapshot, paths: Collection[str]) -> Snapshot:
+        """A new snapshot in which these paths are the user's edits, as they now stand."""
+        found = {path: status for path in paths if (status := self._tree.stat(path))}
+        files = {path: entry for path, entry in snapshot.files.items() if path not in paths} | self._keep(found)
+        return self._save(
+            replace(
+                snapshot,
+                id=uuid.uuid4().hex[:16],
+                status=self._with_schedule_of_now(snapshot),
+                files=files,
+                folders=snapshot.folders | folders_of(found),
+                user_edits=snapshot.user_edits.union(paths) if self._vcs.name != "none" else frozenset(),
+            )
+        )
+
+    def _with_schedule_of_now(self, snapshot: Snapshot) -> Status:
+        """Whatever the user has staged or committed meanwhile is theirs too."""
+        now = self._vcs.status()
+        return replace(
+            snapshot.status, revision=now.revision, scheduled=now.scheduled, properties=now.properties, stamp=now.stamp
+        )
+
+    def _snapshot_ids(self) -> list[str]:
+        return [name.removeprefix(_SNAPSHOT) for name in self._store.names() if name.startswith(_SNAPSHOT)]
+
+    def _read(self, snapshot_id: str) -> Snapshot:
+        if self._current and self._current.id == snapshot_id:
+            return self._current
+        stored = self._store.get(_SNAPSHOT + snapshot_id)
+        if stored is None:
+            raise StorageError(
+                f"The snapshot {snapshot_id} is missing from the state folder.",
+                "Check the working copy's changes yourself, then delete the project's state folder to start afresh.",
+            )
+        return Snapshot.from_json(stored)
+
+    def load(self, snapshot_id: str) -> Snapshot:
+        self._current = self._read(snapshot_id)
+        self._tree.remember(self._current.files)
+        return self._current
+
+    def prune(self, keep_ids: Collection[str]) -> None:
+        """The newest snapshot stays too: the next one need only copy what differs from it."""
+        ids = self._snapshot_ids()
+        kept = {*ids[-1:], *keep_ids}.intersection(ids)
+        if dropped := [_SNAPSHOT + snapshot_id for snapshot_id in ids if snapshot_id not in kept]:
+            in_use = {entry.digest for snapshot_id in kept for entry in self._read(snapshot_id).files.values()}
+            self._store.discard(dropped, in_use)
+
+    def _compare(self, snapshot: Snapshot) -> Comparison:
+        return Comparison(self._tree, self._products, snapshot, self._scope(snapshot).list())
+
+    def changes(self, snapshot: Snapshot) -> list[Change]:
+        """What a commit would hold. Tracked build outputs go along with other changes, but alone they are none."""
+        return self._compare(snapshot).changes(self._vcs)
+
+    def digest(self, path: str) -> str | None:
+        entry = self._tree.entry_at(path)
+        return entry.digest if entry else None
+
+    def _guard(self, snapshot: Snapshot, protection: Protection) -> tuple[Guard, Comparison]:
+        snapshot = replace(snapshot, protection=self._following_links(protection))
+        comparison = self._compare(snapshot)
+        return Guard(self._tree, Undo(self._tree, self._store, snapshot), comparison), comparison
+
+    def protected_changes(self, snapshot: Snapshot, protection: Protection) -> list[str]:
+        return sorted(self._guard(snapshot, protection)[0].violations())
+
+    def guard(self, snapshot: Snapshot, protection: Protection, patch_path: Path) -> list[PutBack]:
+        """Put back what the agent may not change, and leave the rest so that make is sure to see it."""
+        guard, comparison = self._guard(snapshot, protection)
+        put_back = guard.enforce(self._vcs, patch_path)
+        self._restore_schedule(snapshot, patch_path)
+        for path in comparison.needing_a_new_mtime():
+            if self._tree.stat(path):
+                with suppress(OSError):
+                    os.utime(self._root / path)
+        return put_back
+
+    def _restore_schedule(self, snapshot: Snapshot, patch_path: Path) -> None:
+        staged_path = patch_path.with_suffix(".staged.patch")
+        self._vcs.restore_schedule(snapshot.status, lambda undone: append_to_patch(staged_path, [undone]))
+
+    def text_damage(self, snapshot: Snapshot, changes: Sequence[Change]) -> list[str]:
+        """One line for each file whose encoding or line endings were spoilt."""
+        undo = Undo(self._tree, self._store, snapshot)
+        found = []
+        for change in changes:
+            entry, is_new = self._tree.entry_at(change.path), change.kind == ChangeKind.ADDED
+            if (
+                entry is None
+                or entry.is_link
+                or entry.size > _TEXT_LIMIT_BYTES
+                or (is_new and not is_code(change.path))
+            ):
+                continue
+            damage = describe_damage(undo.original(change.path), self._tree.read(change.path))
+            if damage and not self._products.is_output(change.path, snapshot.image_folder):
+                found.append(f"{change.path} {damage}.")
+        return found
+
+    def write_patch(self, snapshot: Snapshot, paths: Collection[str], patch_path: Path) -> None:
+        write_atomically(patch_path, b"".join(Undo(self._tree, self._store, snapshot).sections(paths)))
+
+    def set_aside(self, snapshot: Snapshot, paths: Collection[str], patch_path: Path) -> None:
+        Undo(self._tree, self._store, snapshot).put_back(paths, patch_path)
+        for path in snapshot.files.keys() & paths:
+            if self._products.is_output(path, snapshot.image_folder):
+                with suppress(OSError):  # An old output must not look newer than its sources.
+                    os.utime(self._root / path, ns=(snapshot.files[path].mtime_ns,) * 2)
+        for folder in snapshot.folders - folders_of(snapshot.files):
+            with suppress(OSError):  # svn versions empty folders.
+                (self._root / folder).mkdir(parents=True, exist_ok=True)
+        self._restore_schedule(snapshot, patch_path)
+
+    @contextmanager
+    def learning_products(self) -> Iterator[None]:
+        """Whatever is written meanwhile is taken for the work of the gate's commands."""
+        rules = self._current or self._rules_now(Protection())
+        watch = GateWatch(self._tree, self._products, self._scope(rules), rules)
+        try:
+            yield
+        finally:
+            watch.learn()
