@@ -1,25 +1,128 @@
 """The virtual board: its chip, its wiring and the scenarios that it plays."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from ralph_hil.config.board import BoardSection
-from ralph_hil.config.section import Section
+from ralph_hil.config.section import BadKeyError, Section, suggest
 from ralph_hil.config.values import AnyCase, Hertz, ListOf
 
 Scenario = Literal["track", "corrupt-crc", "unplug"]
 
+CRYSTAL_HZ = range(4_000_000, 26_000_001)
+SENSOR_ADDRESSES = (0x44, 0x45)
+
+
+class UartPins(NamedTuple):
+    """The alternate function, and the pins in pairs; the usual pair comes first."""
+
+    function: int
+    tx: tuple[str, ...]
+    rx: tuple[str, ...]
+
+
+UART_PINS = {
+    "USART1": UartPins(7, ("PA9", "PB6"), ("PA10", "PB7")),
+    "USART2": UartPins(7, ("PA2", "PD5"), ("PA3", "PD6")),
+    "USART3": UartPins(7, ("PB10", "PC10", "PD8"), ("PB11", "PC11", "PD9")),
+    "UART4": UartPins(8, ("PA0", "PC10"), ("PA1", "PC11")),
+    "UART5": UartPins(8, ("PC12",), ("PD2",)),
+    "USART6": UartPins(8, ("PC6", "PG14"), ("PC7", "PG9")),
+}
+
+
+def _check_pin(text: str) -> str:
+    match = re.fullmatch(r"P([A-I])(1[0-5]|0?[0-9])", text.strip().upper())
+    if not match:
+        raise ValueError(f"'{text}' is not a pin.\nWrite it like PB6: port A to I, pin 0 to 15.")
+    return f"P{match[1]}{int(match[2])}"
+
+
+def _check_uart_name(text: str) -> str:
+    for name in UART_PINS:
+        if text.strip().upper().replace("USART", "UART") == name.replace("USART", "UART"):
+            return name
+    raise ValueError(f"the chip has no UART named '{text}'.\n{suggest(text, UART_PINS)}")
+
+
+PinName = Annotated[str, AfterValidator(_check_pin)]
+I2cAddress = Annotated[int, Field(ge=0x08, le=0x77)]
+
+
+class Uart(Section):
+    """Where the serial adapter is wired. Also written as just a UART's name, or just its TX pin."""
+
+    given_name: Annotated[Annotated[str, AfterValidator(_check_uart_name)] | None, Field(alias="name")] = None
+    given_tx: Annotated[PinName | None, Field(alias="tx")] = None
+    given_rx: Annotated[PinName | None, Field(alias="rx")] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_word(cls, data: Any) -> Any:
+        if isinstance(data, str | int):
+            return {"tx" if str(data).upper().startswith("P") else "name": data}
+        return data
+
+    @model_validator(mode="after")
+    def _check_pins(self) -> Self:
+        pins = UART_PINS[self.name]
+        if self.tx not in pins.tx:
+            names = [self.given_name] if self.given_name else list(UART_PINS)
+            choices = "; ".join(f"{name}: {', '.join(UART_PINS[name].tx)}" for name in names)
+            raise BadKeyError("tx", f"{self.tx} is not a TX pin of {self.given_name or 'any UART'}.\nUse {choices}.")
+        if self.rx not in pins.rx:
+            raise BadKeyError("rx", f"{self.rx} is not an RX pin of {self.name}.\nUse {' or '.join(pins.rx)}.")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.given_name or next((name for name, pins in UART_PINS.items() if self.given_tx in pins.tx), "USART2")
+
+    @property
+    def tx(self) -> str:
+        return self.given_tx or UART_PINS[self.name].tx[0]
+
+    @property
+    def rx(self) -> str:
+        pins = UART_PINS[self.name]
+        return self.given_rx or pins.rx[pins.tx.index(self.tx)]
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.tx}"
+
 
 class Sensor(Section):
-    scl: str = "PB6"
-    sda: str = "PB7"
-    address: Annotated[int, Field(ge=0, le=0x7F)] = 0x44
+    scl: PinName = "PB6"
+    sda: PinName = "PB7"
+    address: int = SENSOR_ADDRESSES[0]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.address not in SENSOR_ADDRESSES:
+            raise BadKeyError("address", f"no SHT3x has address {self.address:#x}.\nUse 0x44 or 0x45, not shifted.")
+        if self.scl == self.sda:
+            raise BadKeyError("sda", f"SCL and SDA are both on {self.sda}.\nGive each its own pin.")
+        return self
 
 
 class VirtualBoard(BoardSection):
     virtual: Annotated[Literal["stm32f407vg"], AnyCase] = "stm32f407vg"
     scenarios: ListOf[Scenario] = ("track", "corrupt-crc")
     crystal_hz: Annotated[Hertz, Field(alias="crystal")] = 8_000_000
-    uart: str | None = None
+    uart: Uart | None = None
     sensor: Sensor = Sensor()
+    i2c_devices: ListOf[I2cAddress] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.crystal_hz not in CRYSTAL_HZ:
+            raise BadKeyError("crystal", "the chip takes a crystal of 4 to 26 MHz.\nWrite it like 8MHz or 25MHz.")
+        if self.sensor.address in self.i2c_devices:
+            raise BadKeyError("i2c_devices", f"{self.sensor.address:#x} is the sensor's address.\nLeave it out here.")
+        if self.uart and self.uart.tx in (self.sensor.scl, self.sensor.sda):
+            raise BadKeyError(
+                "uart", f"the sensor is on {self.uart.tx} too.\nMove one of them, with `uart` or `sensor`."
+            )
+        return self

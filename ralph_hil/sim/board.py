@@ -1,0 +1,111 @@
+"""The virtual board: the chip, with a crystal, a serial adapter and an SHT3x wired to it."""
+
+from ralph_hil.config.virtual import VirtualBoard
+from ralph_hil.sim.chip import Chip
+from ralph_hil.sim.devices.cable import Cable
+from ralph_hil.sim.devices.i2c_bus import I2cBus
+from ralph_hil.sim.devices.i2c_wire import I2cWire
+from ralph_hil.sim.devices.register_file import RegisterFile
+from ralph_hil.sim.devices.sht3x import Sht3x
+from ralph_hil.sim.peripheral import ResetCause
+from ralph_hil.sim.peripherals.base import Remarks
+from ralph_hil.sim.peripherals.gpio import Mode
+from ralph_hil.sim.peripherals.signature import write_signature
+from ralph_hil.sim.peripherals.stm32f407 import Stm32f407
+
+RESETS_KEPT = 1000
+
+
+class Board:
+    """`violations` and `hints` are about the firmware that has run since the debugger last reset the chip."""
+
+    def __init__(self, config: VirtualBoard, *, skip_idle: bool = True, warp_counters: bool = True) -> None:
+        self.chip = chip = Chip(skip_idle=skip_idle, warp_counters=warp_counters)
+        self.violations = Remarks()
+        self.resets: list[tuple[float, ResetCause]] = []
+        self._hints = Remarks()
+        self._mcu = Stm32f407(chip, config.crystal_hz, self.violations, self._hints)
+        self.pins = self._mcu.pins
+        self.cable = Cable(chip, config.uart, config.baud, self._hints)
+        self.sensor = Sht3x(lambda: chip.time_s, config.sensor.address)
+        self.i2c = I2cBus(lambda: chip.time_s)
+        self.i2c.devices += [self.sensor, *map(RegisterFile, config.i2c_devices)]
+        self._wire = I2cWire(chip, self.pins[config.sensor.scl], self.pins[config.sensor.sda], self.i2c, self._hints)
+        self._mcu.connect_serial(self.cable)
+        self._mcu.connect_i2c(self._wire)
+        self._power_up()
+
+    @property
+    def time_s(self) -> float:
+        """Virtual time since power-on. A reset does not set it back."""
+        return self.chip.time_s
+
+    @property
+    def wall_deadline(self) -> float | None:
+        """A `time.monotonic()` value after which `run` raises VirtualLimitError."""
+        return self.chip.wall_deadline
+
+    @wall_deadline.setter
+    def wall_deadline(self, deadline: float | None) -> None:
+        self.chip.wall_deadline = deadline
+
+    @property
+    def unmodelled(self) -> list[str]:
+        return self.chip.unmodelled
+
+    @property
+    def hints(self) -> list[str]:
+        """What the firmware did that would not work on the chip either. Unlike a violation, it may be harmless."""
+        return [*self._hints, *self._silent_bus_hint()]
+
+    @property
+    def itm_output(self) -> bytes:
+        return bytes(self._mcu.itm.output)
+
+    def run(self, duration_s: float) -> None:
+        self.chip.run(duration_s)
+
+    def i2c_transactions(self) -> list[str]:
+        """The most recent, oldest first."""
+        return [str(transfer) for transfer in self.i2c.transfers]
+
+    def stuck_on_unmodelled(self) -> str | None:
+        return self.chip.stuck_on_unmodelled()
+
+    def timing_is_approximate(self) -> str | None:
+        return self.chip.timing_is_approximate()
+
+    def _power_up(self) -> None:
+        chip = self.chip
+        for peripheral in self._mcu.peripherals:
+            chip.attach(peripheral)
+        write_signature(chip.system_memory)
+        chip.flash_writer = self._mcu.flash.program
+        chip.on_deep_sleep = self._mcu.set_deep_sleep
+        chip.on_reset = self._on_reset
+        chip.reset(ResetCause.POWER_ON)
+
+    def _on_reset(self, cause: ResetCause) -> None:
+        self._mcu.reset(cause)
+        self.resets.append((self.time_s, cause))
+        del self.resets[:-RESETS_KEPT]
+        if self.chip.reset_by_debugger:
+            self.violations.clear()
+            self._hints.clear()
+            self.i2c.transfers.clear()
+            self.cable.forget_firmware()
+
+    def _silent_bus_hint(self) -> list[str]:
+        scl, sda = self._wire.scl, self._wire.sda
+        others = [
+            pin.name
+            for pin in self.pins.values()
+            if pin.mode == Mode.OUTPUT and pin.open_drain and pin not in (scl, sda)
+        ]
+        if self.i2c.transfers or (not others and scl.mode == sda.mode == Mode.INPUT):
+            return []
+        elsewhere = f" The open-drain outputs are {', '.join(others)}." if others else ""
+        return [
+            f"No address was sent on the sensor's bus, SCL {scl.name} and SDA {sda.name} (`sensor` in boards.yaml): "
+            f"{scl.describe()} and {sda.describe()}.{elsewhere}"
+        ]

@@ -1,0 +1,89 @@
+"""An I2C bus byte by byte: who is addressed, and a log of what was said."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ralph_hil.sim.devices.i2c_device import IDLE_BYTE, I2cDevice
+
+GENERAL_CALL = 0x00
+TRANSFERS_KEPT = 64
+BYTES_SHOWN = 16
+
+
+@dataclass
+class Transfer:
+    """From an address to the next START or STOP."""
+
+    time_s: float
+    address_byte: int
+    data: bytearray = field(default_factory=bytearray)
+    length: int = 0
+    problem: str = ""
+
+    def __str__(self) -> str:
+        words = [
+            f"{self.time_s:.4f} s:",
+            "read" if self.address_byte & 1 else "write",
+            f"0x{self.address_byte >> 1:02X}",
+        ]
+        words += [self.data.hex(" ").upper(), "..." if self.length > BYTES_SHOWN else "", self.problem]
+        return " ".join(filter(None, words))
+
+    def add(self, byte: int) -> None:
+        self.length += 1
+        if self.length <= BYTES_SHOWN:
+            self.data.append(byte)
+
+
+class I2cBus:
+    def __init__(self, now_s: Callable[[], float]) -> None:
+        self.devices: list[I2cDevice] = []
+        self.transfers: deque[Transfer] = deque(maxlen=TRANSFERS_KEPT)
+        self._now_s = now_s
+        self._selected: list[I2cDevice] = []
+
+    def end_transfer(self) -> None:
+        """A START or a STOP, or the master's NACK."""
+        self._selected = []
+
+    def abandon(self, reason: str) -> None:
+        """The slave has lost track, and stays silent until it is addressed again."""
+        if self._selected:
+            self.transfers[-1].problem = f"broken off ({reason})"
+        self.end_transfer()
+
+    def address(self, byte: int) -> bool:
+        self.transfers.append(Transfer(self._now_s(), byte))
+        if byte == GENERAL_CALL:
+            self._selected = [device for device in self.devices if device.general_call(None)]
+            return self._answer([], "no device takes a general call")
+        called = [device for device in self.devices if device.address == byte >> 1]
+        self._selected = [device for device in called if device.start(bool(byte & 1))]
+        unshifted = any(device.address == byte & ~1 or device.address == byte for device in self.devices)
+        return self._answer(called, "the address was not shifted left" if unshifted else "no device has that address")
+
+    def write(self, byte: int) -> bool:
+        called = self._selected
+        if not called:
+            return False
+        self.transfers[-1].add(byte)
+        general = self.transfers[-1].address_byte == GENERAL_CALL
+        self._selected = [device for device in called if (device.general_call if general else device.write)(byte)]
+        return self._answer(called, "")
+
+    def read(self) -> int:
+        if not self._selected:
+            return IDLE_BYTE
+        byte = self._selected[0].read()
+        self.transfers[-1].add(byte)
+        return byte
+
+    def stretch_s(self) -> float:
+        return self._selected[0].stretch_s() if self._selected else 0.0
+
+    def _answer(self, called: list[I2cDevice], if_nobody: str) -> bool:
+        if not self._selected:
+            reason = called[0].refusal if called else if_nobody
+            self.transfers[-1].problem = f"NACK ({reason})" if reason else "NACK"
+        return bool(self._selected)

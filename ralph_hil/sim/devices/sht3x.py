@@ -1,0 +1,256 @@
+"""Sensirion SHT3x-DIS humidity and temperature sensor (datasheet version 6)."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import crcmod
+
+from ralph_hil.sim.devices.i2c_device import IDLE_BYTE, I2cDevice
+from ralph_hil.sim.devices.sht3x_commands import (
+    COMMAND_S,
+    DEFAULT_LIMITS,
+    MEASUREMENTS,
+    READ_LIMIT,
+    WRITE_LIMIT,
+    Command,
+    Mode,
+    Status,
+)
+
+FULL_SCALE = 0xFFFF
+LOWEST_C = -45.0
+SPAN_C = 175.0
+SERIAL_NUMBER = (0x0A1B, 0x2C3D)
+GENERAL_CALL_RESET = 0x06
+READINGS_KEPT = 4096
+
+Corruption = Literal["temperature", "humidity"] | None
+
+_crc8: Callable[[bytes], int] = crcmod.mkCrcFun(0x131, initCrc=0xFF, rev=False, xorOut=0)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A measurement made at `measured_s`, which the firmware began to read at `time_s`."""
+
+    time_s: float
+    measured_s: float
+    raw_temperature: int
+    raw_humidity: int
+    corrupt_crc: Corruption
+
+    @property
+    def temperature_c(self) -> float:
+        return LOWEST_C + SPAN_C * self.raw_temperature / FULL_SCALE
+
+    @property
+    def humidity_percent(self) -> float:
+        return 100 * self.raw_humidity / FULL_SCALE
+
+
+def _ticks(fraction: float) -> int:
+    return round(min(max(fraction, 0.0), 1.0) * FULL_SCALE)
+
+
+def _word(value: int, *, corrupt: bool = False) -> bytes:
+    data = value.to_bytes(2, "big")
+    return data + bytes([_crc8(data) ^ (0x5A if corrupt else 0)])
+
+
+class Sht3x(I2cDevice):
+    """Set `temperature_c`, `humidity_percent`, `present` and `corrupt_crc` at any time.
+
+    It has its own supply, so a reset of the chip leaves it as it is.
+    """
+
+    def __init__(self, now_s: Callable[[], float], address: int = 0x44) -> None:
+        self.address = address
+        self.readings: deque[Reading] = deque(maxlen=READINGS_KEPT)
+        self._now_s = now_s
+        self._temperature_c = 23.5
+        self._humidity_percent = 45.0
+        self._corrupt_crc: Corruption = None
+        self._present = True
+        self._restart()
+        self._busy_until_s = 0.0
+
+    @property
+    def temperature_c(self) -> float:
+        return self._temperature_c
+
+    @temperature_c.setter
+    def temperature_c(self, value: float) -> None:
+        self._catch_up()
+        self._temperature_c = value
+
+    @property
+    def humidity_percent(self) -> float:
+        return self._humidity_percent
+
+    @humidity_percent.setter
+    def humidity_percent(self, value: float) -> None:
+        self._catch_up()
+        self._humidity_percent = value
+
+    @property
+    def corrupt_crc(self) -> Corruption:
+        """Which word gets a wrong CRC, in every result that is measured or read meanwhile."""
+        return self._corrupt_crc
+
+    @corrupt_crc.setter
+    def corrupt_crc(self, value: Corruption) -> None:
+        self._catch_up()
+        self._corrupt_crc = value
+
+    @property
+    def present(self) -> bool:
+        """Unplugging cuts the supply too, so periodic mode is lost."""
+        return self._present
+
+    @present.setter
+    def present(self, value: bool) -> None:
+        if value != self._present:
+            self._present = value
+            self._restart()
+
+    def start(self, reading: bool) -> bool:
+        self._catch_up()
+        self._received = b""
+        self._outgoing.clear()
+        if not self._present:
+            return self._refuse("it is unplugged")
+        if self._now_s() < self._busy_until_s and not (reading and self._stretches):
+            return self._refuse(self._busy_with)
+        return self._begin_read() if reading else True
+
+    def write(self, byte: int) -> bool:
+        self._received += bytes([byte])
+        code, argument = int.from_bytes(self._received[:2], "big"), self._received[2:]
+        if not self._present:
+            return self._refuse("it is unplugged")
+        if len(self._received) < 2:
+            return True
+        if code in WRITE_LIMIT:
+            return self._write_limit(WRITE_LIMIT.index(code), argument)
+        if argument:
+            return self._refuse(f"command 0x{code:04X} takes no data")
+        accepted = self._execute(code)
+        self._set_status(Status.COMMAND_REJECTED, not accepted)
+        return accepted
+
+    def read(self) -> int:
+        return self._outgoing.popleft() if self._outgoing else IDLE_BYTE
+
+    def stretch_s(self) -> float:
+        return max(0.0, self._busy_until_s - self._now_s()) if self._stretches else 0.0
+
+    def general_call(self, byte: int | None) -> bool:
+        if self._present and byte == GENERAL_CALL_RESET:
+            self._restart()
+        return self._present and byte in (None, GENERAL_CALL_RESET)
+
+    def _restart(self) -> None:
+        self._status = Status.ALERT_PENDING | Status.RESET_SEEN
+        self._limits = list(DEFAULT_LIMITS)
+        self._received = b""
+        self._outgoing: deque[int] = deque()
+        self._reply = b""
+        self._result: Reading | None = None
+        self._interval_s: float | None = None
+        self._next_result_s = 0.0
+        self._occupy(COMMAND_S, "it is still resetting, which takes 1 ms")
+
+    def _occupy(self, duration_s: float, doing: str, *, stretches: bool = False) -> None:
+        self._busy_until_s = self._now_s() + duration_s
+        self._busy_with = doing
+        self._stretches = stretches
+
+    def _refuse(self, reason: str) -> bool:
+        self.refusal = reason
+        return False
+
+    def _set_status(self, flags: Status, on: bool) -> None:
+        self._status = self._status | flags if on else self._status & ~flags
+
+    def _execute(self, code: int) -> bool:
+        self._reply = b""
+        if code in MEASUREMENTS:
+            return self._start_measuring(MEASUREMENTS[code])
+        if code in READ_LIMIT:
+            self._reply = _word(self._limits[READ_LIMIT.index(code)])
+        elif code == Command.READ_STATUS:
+            self._reply = _word(self._status | self._periodic_status())
+        elif code in (Command.READ_SERIAL, Command.READ_SERIAL_STRETCHING):
+            self._reply = b"".join(map(_word, SERIAL_NUMBER))
+        elif code == Command.SOFT_RESET:
+            self._restart()
+        elif code != Command.FETCH:
+            return self._change_setting(code)
+        return True
+
+    def _change_setting(self, code: int) -> bool:
+        if code == Command.BREAK:
+            self._interval_s = self._result = None
+        elif code in (Command.HEATER_ON, Command.HEATER_OFF):
+            self._set_status(Status.HEATER, code == Command.HEATER_ON)
+        elif code == Command.CLEAR_STATUS:
+            self._set_status(Status.ALERT_PENDING | Status.RESET_SEEN, False)
+        elif code != Command.NO_SLEEP:
+            return self._refuse(f"0x{code:04X} is not an SHT3x command")
+        self._occupy(COMMAND_S, f"commands must be 1 ms apart, and 0x{code:04X} came less than that ago")
+        return True
+
+    def _write_limit(self, index: int, argument: bytes) -> bool:
+        if len(argument) < 3:
+            return True
+        correct = len(argument) == 3 and _crc8(argument[:2]) == argument[2]
+        self._set_status(Status.WRITE_CRC_WRONG, not correct)
+        if correct:
+            self._limits[index] = int.from_bytes(argument[:2], "big")
+        return correct or self._refuse("the limit's CRC is wrong")
+
+    def _periodic_status(self) -> Status:
+        if self._interval_s is None:
+            return Status(0)
+        return Status.PERIODIC | Status.DATA_READY if self._result else Status.PERIODIC
+
+    def _start_measuring(self, mode: Mode) -> bool:
+        done_s = self._now_s() + mode.duration_s
+        if mode.interval_s is not None:
+            self._interval_s, self._next_result_s, self._result = mode.interval_s, done_s, None
+            return True
+        if self._interval_s is not None:
+            return self._refuse("it is in periodic mode, which 0x3093 ends")
+        self._result = self._measure(done_s)
+        doing = f"it is still measuring, which takes {mode.duration_s * 1000:g} ms"
+        self._occupy(mode.duration_s, doing, stretches=mode.stretches)
+        return True
+
+    def _measure(self, time_s: float) -> Reading:
+        temperature = _ticks((self._temperature_c - LOWEST_C) / SPAN_C)
+        return Reading(time_s, time_s, temperature, _ticks(self._humidity_percent / 100), self._corrupt_crc)
+
+    def _catch_up(self) -> None:
+        """Make the newest periodic measurement that is due. The air has not changed since the last call."""
+        late_s = self._now_s() - self._next_result_s
+        if self._interval_s is not None and late_s >= 0:
+            newest_s = self._next_result_s + late_s // self._interval_s * self._interval_s
+            self._result = self._measure(newest_s)
+            self._next_result_s = newest_s + self._interval_s
+
+    def _begin_read(self) -> bool:
+        if self._reply:
+            self._outgoing.extend(self._reply)
+            self._reply = b""
+            return True
+        if self._result is None:
+            return self._refuse("it has no new measurement to give")
+        corrupt = self._result.corrupt_crc or self._corrupt_crc
+        given = replace(self._result, time_s=self._now_s() + self.stretch_s(), corrupt_crc=corrupt)
+        self._outgoing.extend(_word(given.raw_temperature, corrupt=corrupt == "temperature"))
+        self._outgoing.extend(_word(given.raw_humidity, corrupt=corrupt == "humidity"))
+        self.readings.append(given)
+        self._result = None
+        return True

@@ -1,0 +1,120 @@
+"""Embedded flash memory interface (RM0090, chapter 3)."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from ralph_hil.sim.peripheral import Machine, Peripheral
+from ralph_hil.sim.peripherals.base import IrqSource, field
+
+ACR, KEYR, OPTKEYR, SR, CR, OPTCR = 0x00, 0x04, 0x08, 0x0C, 0x10, 0x14
+ACR_BITS = 0x1F07
+EOP, OPERR, WRPERR, PGPERR, PGSERR, BSY = 1 << 0, 1 << 1, 1 << 4, 1 << 6, 1 << 7, 1 << 16
+PG, SER, MER, STRT, EOPIE, ERRIE, LOCK = 1 << 0, 1 << 1, 1 << 2, 1 << 16, 1 << 24, 1 << 25, 1 << 31
+CR_BITS = 0x8300_037F
+OPTLOCK, OPTSTRT = 1 << 0, 1 << 1
+KEYS = (0x4567_0123, 0xCDEF_89AB)
+OPTION_KEYS = (0x0819_2A3B, 0x4C5D_6E7F)
+
+KIB = 1024
+SECTOR_SIZES = (16 * KIB,) * 4 + (64 * KIB,) + (128 * KIB,) * 7
+# Typical, 32 bits at a time.
+ERASE_S = {16 * KIB: 0.25, 64 * KIB: 0.55, 128 * KIB: 1.0, 1024 * KIB: 8.0}
+
+
+class FlashInterface(Peripheral):
+    RESET_VALUES: ClassVar = {CR: LOCK, OPTCR: 0x0FFF_AAED}
+
+    def __init__(self, machine: Machine, irq: IrqSource) -> None:
+        super().__init__(machine, "FLASH", 0x4002_3C00)
+        self.on_latency: Callable[[], None] = lambda: None
+        self._irq = irq
+        self._erasing = machine.timer(self._finish)
+        self._keys: list[int] = []
+        self._option_key = 0
+
+    @property
+    def wait_states(self) -> int:
+        return field(self.registers[ACR], 0, 3)
+
+    def reset(self) -> None:
+        super().reset()
+        self._erasing.cancel()
+        self._keys.clear()
+        self._update_irq()
+
+    def write(self, offset: int, value: int) -> None:
+        if offset == ACR:
+            self.registers[ACR] = value & ACR_BITS
+            self.on_latency()
+        elif offset == KEYR:
+            self._take_key(value)
+        elif offset == SR:
+            self.registers[SR] &= ~value | BSY
+        elif offset == CR and not self.registers[CR] & LOCK:
+            self.registers[CR] = value & CR_BITS
+            if value & STRT:
+                self._erase(value)
+        elif offset in (OPTKEYR, OPTCR):
+            self._write_options(offset, value)
+        self._update_irq()
+
+    def write_lanes(self, offset: int, bits: int, mask: int) -> None:
+        self.write(offset, bits if offset == SR else self.registers[offset] & ~mask | bits)
+
+    def program(self, offset: int, size: int, value: int) -> None:
+        """A store into the flash array. It can only clear bits."""
+        control = self.registers[CR]
+        if control & (LOCK | PG) != PG:
+            self._fail(PGSERR)
+        elif size != min(4, 1 << (control >> 8 & 3)):
+            self._fail(PGPERR)
+        else:
+            flash, end = self.machine.flash, offset + size
+            flash[offset:end] = (int.from_bytes(flash[offset:end], "little") & value).to_bytes(size, "little")
+            self.machine.flash_changed()
+            if control & EOPIE:
+                self._finish()
+
+    def _take_key(self, key: int) -> None:
+        """A wrong key stays in the list, and so locks the interface until the next reset."""
+        if self.registers[CR] & LOCK and len(self._keys) < len(KEYS):
+            self._keys.append(key)
+        if tuple(self._keys) == KEYS:
+            self._keys.clear()
+            self.registers[CR] &= ~LOCK
+
+    def _write_options(self, offset: int, value: int) -> None:
+        if offset == OPTKEYR:
+            if (self._option_key, value) == OPTION_KEYS:
+                self.registers[OPTCR] &= ~OPTLOCK
+            self._option_key = value
+        elif not self.registers[OPTCR] & OPTLOCK:
+            self.registers[OPTCR] = value & ~OPTSTRT
+            if value & OPTSTRT:
+                self.machine.note_unmodelled("FLASH's option bytes")
+
+    def _erase(self, control: int) -> None:
+        sector = field(control, 3, 4)
+        if control & MER:
+            start, size = 0, sum(SECTOR_SIZES)
+        elif control & SER and sector < len(SECTOR_SIZES):
+            start, size = sum(SECTOR_SIZES[:sector]), SECTOR_SIZES[sector]
+        else:
+            self._fail(WRPERR if control & SER else PGSERR)
+            return
+        self.machine.flash[start : start + size] = b"\xff" * size
+        self.machine.flash_changed()
+        self.registers[SR] |= BSY
+        self._erasing.start(ERASE_S[size])
+
+    def _finish(self) -> None:
+        self.registers[SR] = self.registers[SR] & ~BSY | (EOP if self.registers[CR] & EOPIE else 0)
+        self._update_irq()
+
+    def _fail(self, flag: int) -> None:
+        self.registers[SR] |= flag | (OPERR if self.registers[CR] & ERRIE else 0)
+        self.machine.changed()
+        self._update_irq()
+
+    def _update_irq(self) -> None:
+        self._irq.set(self.registers[SR] & self.registers[CR] >> 24 & (EOP | OPERR))

@@ -1,0 +1,108 @@
+"""Where the STM32F407's repeated peripherals sit: addresses, clock bits, interrupts, DMA requests and pins.
+
+From RM0090's memory map, vector table and DMA request tables, and the datasheet's alternate functions.
+"""
+
+from typing import NamedTuple
+
+from ralph_hil.sim.peripherals import stand_ins, tim
+from ralph_hil.sim.peripherals.rcc import Bus
+
+
+class Place(NamedTuple):
+    base: int
+    bus: Bus
+    clock_bit: int
+    irqs: tuple[int, ...] = ()
+
+
+USARTS = {
+    "USART1": Place(0x4001_1000, Bus.APB2, 4, (37,)),
+    "USART2": Place(0x4000_4400, Bus.APB1, 17, (38,)),
+    "USART3": Place(0x4000_4800, Bus.APB1, 18, (39,)),
+    "UART4": Place(0x4000_4C00, Bus.APB1, 19, (52,)),
+    "UART5": Place(0x4000_5000, Bus.APB1, 20, (53,)),
+    "USART6": Place(0x4001_1400, Bus.APB2, 5, (71,)),
+}
+
+# With the SCL pins and the SDA pins. The interrupts are event, then error.
+I2CS = {
+    "I2C1": (Place(0x4000_5400, Bus.APB1, 21, (31, 32)), ("PB6", "PB8"), ("PB7", "PB9")),
+    "I2C2": (Place(0x4000_5800, Bus.APB1, 22, (33, 34)), ("PB10", "PF1", "PH4"), ("PB11", "PF0", "PH5")),
+    "I2C3": (Place(0x4000_5C00, Bus.APB1, 23, (72, 73)), ("PA8", "PH7"), ("PC9", "PH8")),
+}
+
+SPIS = {
+    "SPI1": Place(0x4001_3000, Bus.APB2, 12, (35,)),
+    "SPI2": Place(0x4000_3800, Bus.APB1, 14, (36,)),
+    "SPI3": Place(0x4000_3C00, Bus.APB1, 15, (51,)),
+}
+
+ADCS = {
+    "ADC1": Place(0x4001_2000, Bus.APB2, 8, (18,)),
+    "ADC2": Place(0x4001_2100, Bus.APB2, 9, (18,)),
+    "ADC3": Place(0x4001_2200, Bus.APB2, 10, (18,)),
+}
+
+# The first interrupt is for update and the last for compare.
+TIMS = {
+    "TIM1": (Place(0x4001_0000, Bus.APB2, 0, (25, 27)), tim.ADVANCED),
+    "TIM2": (Place(0x4000_0000, Bus.APB1, 0, (28,)), tim.GENERAL_32),
+    "TIM3": (Place(0x4000_0400, Bus.APB1, 1, (29,)), tim.GENERAL_16),
+    "TIM4": (Place(0x4000_0800, Bus.APB1, 2, (30,)), tim.GENERAL_16),
+    "TIM5": (Place(0x4000_0C00, Bus.APB1, 3, (50,)), tim.GENERAL_32),
+    "TIM6": (Place(0x4000_1000, Bus.APB1, 4, (54,)), tim.BASIC),
+    "TIM7": (Place(0x4000_1400, Bus.APB1, 5, (55,)), tim.BASIC),
+    "TIM8": (Place(0x4001_0400, Bus.APB2, 1, (44, 46)), tim.ADVANCED),
+    "TIM9": (Place(0x4001_4000, Bus.APB2, 16, (24,)), tim.TWO_CHANNELS),
+    "TIM10": (Place(0x4001_4400, Bus.APB2, 17, (25,)), tim.ONE_CHANNEL),
+    "TIM11": (Place(0x4001_4800, Bus.APB2, 18, (26,)), tim.ONE_CHANNEL),
+    "TIM12": (Place(0x4000_1800, Bus.APB1, 6, (43,)), tim.TWO_CHANNELS),
+    "TIM13": (Place(0x4000_1C00, Bus.APB1, 7, (44,)), tim.ONE_CHANNEL),
+    "TIM14": (Place(0x4000_2000, Bus.APB1, 8, (45,)), tim.ONE_CHANNEL),
+}
+
+STAND_INS: dict[str, tuple[Place, type[stand_ins.StandIn]]] = {
+    "CAN1": (Place(0x4000_6400, Bus.APB1, 25, (19, 20, 21, 22)), stand_ins.Can),
+    "CAN2": (Place(0x4000_6800, Bus.APB1, 26, (63, 64, 65, 66)), stand_ins.Can),
+    "DAC": (Place(0x4000_7400, Bus.APB1, 29), stand_ins.Dac),
+    "DCMI": (Place(0x5005_0000, Bus.AHB2, 0, (78,)), stand_ins.Dcmi),
+    "ETH": (Place(0x4002_8000, Bus.AHB1, 25, (61,)), stand_ins.Ethernet),
+    "FSMC": (Place(0xA000_0000, Bus.AHB3, 0), stand_ins.Fsmc),
+    "I2S2ext": (Place(0x4000_3400, Bus.APB1, 14), stand_ins.I2sExtension),
+    "I2S3ext": (Place(0x4000_4000, Bus.APB1, 15), stand_ins.I2sExtension),
+    "OTG_FS": (Place(0x5000_0000, Bus.AHB2, 7, (67,)), stand_ins.UsbOtg),
+    "OTG_HS": (Place(0x4004_0000, Bus.AHB1, 29, (77,)), stand_ins.UsbOtg),
+    "SDIO": (Place(0x4001_2C00, Bus.APB2, 11, (49,)), stand_ins.Sdio),
+}
+
+# Each request's controller, then its (stream, channel) pairs.
+DMA_REQUESTS: dict[str, tuple[int, tuple[tuple[int, int], ...]]] = {
+    "ADC1": (2, ((0, 0), (4, 0))),
+    "ADC2": (2, ((2, 1), (3, 1))),
+    "ADC3": (2, ((0, 2), (1, 2))),
+    "I2C1_RX": (1, ((0, 1), (5, 1))),
+    "I2C1_TX": (1, ((6, 1), (7, 1))),
+    "I2C2_RX": (1, ((2, 7), (3, 7))),
+    "I2C2_TX": (1, ((7, 7),)),
+    "I2C3_RX": (1, ((2, 3),)),
+    "I2C3_TX": (1, ((4, 3),)),
+    "SPI1_RX": (2, ((0, 3), (2, 3))),
+    "SPI1_TX": (2, ((3, 3), (5, 3))),
+    "SPI2_RX": (1, ((3, 0),)),
+    "SPI2_TX": (1, ((4, 0),)),
+    "SPI3_RX": (1, ((0, 0), (2, 0))),
+    "SPI3_TX": (1, ((5, 0), (7, 0))),
+    "USART1_RX": (2, ((2, 4), (5, 4))),
+    "USART1_TX": (2, ((7, 4),)),
+    "USART2_RX": (1, ((5, 4),)),
+    "USART2_TX": (1, ((6, 4),)),
+    "USART3_RX": (1, ((1, 4),)),
+    "USART3_TX": (1, ((3, 4), (4, 7))),
+    "UART4_RX": (1, ((2, 4),)),
+    "UART4_TX": (1, ((4, 4),)),
+    "UART5_RX": (1, ((0, 4),)),
+    "UART5_TX": (1, ((7, 4),)),
+    "USART6_RX": (2, ((1, 5), (2, 5))),
+    "USART6_TX": (2, ((6, 5), (7, 5))),
+}

@@ -1,0 +1,139 @@
+"""All the peripherals of one STM32F407, connected to each other."""
+
+from typing import TypeVar
+
+from ralph_hil.config.virtual import UART_PINS
+from ralph_hil.sim.devices.cable import Cable
+from ralph_hil.sim.devices.i2c_wire import I2cWire
+from ralph_hil.sim.peripheral import Machine, Peripheral, ResetCause
+from ralph_hil.sim.peripherals import adc, i2c, layout, spi, usart
+from ralph_hil.sim.peripherals.base import Interrupts, Remarks
+from ralph_hil.sim.peripherals.crc import Crc
+from ralph_hil.sim.peripherals.debug import Dbgmcu, Itm
+from ralph_hil.sim.peripherals.dma import Dma, Request
+from ralph_hil.sim.peripherals.exti import Exti, Syscfg
+from ralph_hil.sim.peripherals.flash import FlashInterface
+from ralph_hil.sim.peripherals.gpio import PORT_LETTERS, Gpio, Pins
+from ralph_hil.sim.peripherals.iwdg import Iwdg
+from ralph_hil.sim.peripherals.pwr import BackupSram, Pwr
+from ralph_hil.sim.peripherals.rcc import Bus, Rcc
+from ralph_hil.sim.peripherals.rng import Rng
+from ralph_hil.sim.peripherals.rtc import Rtc
+from ralph_hil.sim.peripherals.tim import Tim
+from ralph_hil.sim.peripherals.wwdg import Wwdg
+
+WWDG_IRQ, FLASH_IRQ, RNG_IRQ = 0, 4, 80
+ADC_RESET_BIT = 8  # one for all three
+
+AnyPeripheral = TypeVar("AnyPeripheral", bound=Peripheral)
+
+
+class Stm32f407:
+    def __init__(self, machine: Machine, crystal_hz: int, violations: Remarks, hints: Remarks) -> None:
+        self._machine = machine
+        self._hints = hints
+        self._interrupts = Interrupts(machine)
+        self.flash = FlashInterface(machine, self._interrupts.source(FLASH_IRQ))
+        self._pwr = Pwr(machine)
+        self.rcc = Rcc(machine, crystal_hz, self.flash, self._pwr, violations)
+        self._reset_with_the_core: list[Peripheral] = [self.flash, self.rcc]
+        self._add(self._pwr, Bus.APB1, 28)
+        ports = [self._add(Gpio(machine, letter), Bus.AHB1, bit) for bit, letter in enumerate(PORT_LETTERS)]
+        self.pins = Pins(ports)
+        self._requests: list[Request] = []
+        self._dmas = {
+            number: self._add(Dma(machine, number, self._interrupts, self._requests, hints), Bus.AHB1, bit)
+            for number, bit in ((1, 21), (2, 22))
+        }
+        self._add_system_blocks(ports)
+        self._add_timers()
+        self._add_spis()
+        self._add_adcs()
+        for name, (place, stand_in) in layout.STAND_INS.items():
+            self._add(stand_in(machine, name, place.base, place.irqs), place.bus, place.clock_bit)
+
+    @property
+    def peripherals(self) -> list[Peripheral]:
+        return [*self._reset_with_the_core, *self._outlast_a_reset]
+
+    def connect_serial(self, cable: Cable) -> None:
+        for name, place in layout.USARTS.items():
+            pins = UART_PINS[name]
+            wiring = usart.UsartWiring(
+                self._interrupts.source(place.irqs[0]),
+                pins.function,
+                [self.pins[pin] for pin in pins.tx],
+                [self.pins[pin] for pin in pins.rx],
+                *self._request_pair(name, place.base + usart.DR),
+            )
+            port = usart.Usart(self._machine, name, place.base, wiring, cable, self._hints)
+            self._add(port, place.bus, place.clock_bit)
+
+    def connect_i2c(self, wire: I2cWire) -> None:
+        for name, (place, scl, sda) in layout.I2CS.items():
+            wiring = i2c.I2cWiring(
+                self._interrupts.source(place.irqs[0]),
+                self._interrupts.source(place.irqs[1]),
+                [self.pins[pin] for pin in scl],
+                [self.pins[pin] for pin in sda],
+                *self._request_pair(name, place.base + i2c.DR),
+            )
+            self._add(i2c.I2c(self._machine, name, place.base, wiring, wire, self._hints), place.bus, place.clock_bit)
+
+    def reset(self, cause: ResetCause) -> None:
+        for peripheral in self._reset_with_the_core:
+            peripheral.reset()
+        self.rcc.record_reset(cause)
+
+    def set_deep_sleep(self, entering: bool) -> None:
+        self.rcc.set_stopped(entering)
+        if entering:
+            self._pwr.enter_deep_sleep()
+        else:
+            self._pwr.wake_up()
+
+    def _add(self, peripheral: AnyPeripheral, bus: Bus, bit: int) -> AnyPeripheral:
+        self.rcc.gate(peripheral, bus, bit)
+        self._reset_with_the_core.append(peripheral)
+        return peripheral
+
+    def _request(self, name: str, data_register: int) -> Request:
+        controller, routes = layout.DMA_REQUESTS[name]
+        streams = self._dmas[controller].streams
+        self._requests.append(Request(name, data_register, [(streams[index], channel) for index, channel in routes]))
+        return self._requests[-1]
+
+    def _request_pair(self, name: str, data_register: int) -> tuple[Request, Request]:
+        return self._request(f"{name}_TX", data_register), self._request(f"{name}_RX", data_register)
+
+    def _add_system_blocks(self, ports: list[Gpio]) -> None:
+        machine, interrupts = self._machine, self._interrupts
+        exti = Exti(machine, interrupts, self._add(Syscfg(machine), Bus.APB2, 14), ports)
+        iwdg, wwdg = Iwdg(machine), self._add(Wwdg(machine, interrupts.source(WWDG_IRQ)), Bus.APB1, 11)
+        self._reset_with_the_core += [exti, iwdg]
+        self._add(Crc(machine, "CRC", 0x4002_3000), Bus.AHB1, 12)
+        self._add(Rng(machine, interrupts.source(RNG_IRQ), self.rcc), Bus.AHB2, 6)
+        rtc, backup_sram = Rtc(machine, self._pwr, exti), BackupSram(machine, self._pwr)
+        self.rcc.on_rtc_clock, self.rcc.on_backup_reset = rtc.set_clock_hz, rtc.reset
+        self.rcc.gate(backup_sram, Bus.AHB1, 18)
+        self.itm = Itm(machine)
+        debug = [self.itm, Peripheral(machine, "TPIU", 0xE004_0000), Dbgmcu(machine, wwdg.countdown, iwdg.countdown)]
+        self._outlast_a_reset: list[Peripheral] = [rtc, backup_sram, *debug]
+
+    def _add_timers(self) -> None:
+        for name, (place, kind) in layout.TIMS.items():
+            update, compare = self._interrupts.source(place.irqs[0]), self._interrupts.source(place.irqs[-1])
+            self._add(Tim(self._machine, name, place.base, kind, update, compare), place.bus, place.clock_bit)
+
+    def _add_spis(self) -> None:
+        for name, place in layout.SPIS.items():
+            irq, requests = self._interrupts.source(place.irqs[0]), self._request_pair(name, place.base + spi.DR)
+            self._add(spi.Spi(self._machine, name, place.base, irq, *requests), place.bus, place.clock_bit)
+
+    def _add_adcs(self) -> None:
+        converters = []
+        for name, place in layout.ADCS.items():
+            irq, request = self._interrupts.source(place.irqs[0]), self._request(name, place.base + adc.DR)
+            converters.append(adc.Converter(self._machine, name, place.base, irq, request))
+            self.rcc.gate(converters[-1], place.bus, place.clock_bit, ADC_RESET_BIT)
+        self._reset_with_the_core.append(adc.Adc(self._machine, converters))

@@ -1,0 +1,168 @@
+"""Universal synchronous asynchronous receiver transmitter (RM0090, chapter 30)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ralph_hil.sim.devices.cable import Cable
+from ralph_hil.sim.devices.serial_line import LineFormat
+from ralph_hil.sim.peripheral import Machine
+from ralph_hil.sim.peripherals.base import Clock, ClockedPeripheral, IrqSource, Remarks, field
+from ralph_hil.sim.peripherals.dma import Request
+from ralph_hil.sim.peripherals.gpio import Pin
+
+SR, DR, BRR, CR1, CR2, CR3 = range(0, 0x18, 4)
+PE, FE, ORE, IDLE, RXNE, TC, TXE = 1 << 0, 1 << 1, 1 << 3, 1 << 4, 1 << 5, 1 << 6, 1 << 7
+SBK, RWU, RE, TE, PEIE, PS, PCE, M, UE, OVER8 = (1 << bit for bit in (0, 1, 2, 3, 8, 9, 10, 12, 13, 15))
+RXNEIE = RXNE  # IDLE, RXNE, TC and TXE each share a bit number with their enable in CR1
+EIE, DMAR, DMAT = 1 << 0, 1 << 6, 1 << 7
+STOP_BITS = (1.0, 0.5, 2.0, 1.5)
+UNMODELLED_BITS = {
+    CR1: {SBK: "break characters", RWU: "mute mode"},
+    CR2: {1 << 11: "clock output", 1 << 14: "LIN mode"},
+    CR3: {1 << 1: "IrDA mode", 1 << 3: "half-duplex mode", 1 << 5: "smartcard mode", 3 << 8: "flow control"},
+}
+
+
+@dataclass(frozen=True)
+class UsartWiring:
+    irq: IrqSource
+    function: int
+    tx_pins: list[Pin]
+    rx_pins: list[Pin]
+    tx_request: Request
+    rx_request: Request
+
+
+class Usart(ClockedPeripheral):
+    RESET_VALUES: ClassVar = {SR: TXE | TC}
+
+    def __init__(
+        self, machine: Machine, name: str, base: int, wiring: UsartWiring, cable: Cable, hints: Remarks
+    ) -> None:
+        super().__init__(machine, name, base)
+        self.wiring = wiring
+        self._cable = cable
+        self._hints = hints
+        self._sending = machine.timer(self._finish_character)
+        self._line_idle = machine.timer(self._notice_idle)
+        cable.receivers.append(self._receive)
+        self.reset()
+
+    def reset(self) -> None:
+        super().reset()
+        self._sending.cancel()
+        self._line_idle.cancel()
+        self.line: LineFormat | None = None
+        self._waiting = 0
+        self._shifting: int | None = None
+        self._shift_line: LineFormat | None = None
+        self._status_read = False
+        self._update()
+
+    def set_clock(self, clock: Clock) -> None:
+        super().set_clock(clock)
+        self._reformat()
+
+    def read(self, offset: int) -> int:
+        value = self.registers[offset]
+        if offset == SR:
+            if not self._status_read:
+                self._status_read = True
+                self.machine.changed()
+        elif offset == DR and self.registers[SR] & (RXNE | IDLE | ORE | FE | PE):
+            self._clear_on_data_access(RXNE, after_status=IDLE | ORE | FE | PE)
+            self.machine.changed()
+            self._update()
+        return value
+
+    def write(self, offset: int, value: int) -> None:
+        if offset == DR:
+            self._write_data(value)
+        elif offset == SR:
+            self.registers[SR] &= value | ~(TC | RXNE)
+            self._update()
+        else:
+            self.registers[offset] = value & 0xFFFF & ~(SBK if offset == CR1 else 0)
+            for bits, feature in UNMODELLED_BITS.get(offset, {}).items():
+                if value & bits:
+                    self.machine.note_unmodelled(f"{self.name}'s {feature}")
+            self._reformat()
+
+    def _clear_on_data_access(self, always: int, after_status: int) -> None:
+        self.registers[SR] &= ~(always | after_status if self._status_read else always)
+        self._status_read = False
+
+    def _write_data(self, value: int) -> None:
+        if not (self.line and self.registers[CR1] & TE):
+            self._hints.add(f"{self.name}_DR was written while UE or TE in {self.name}_CR1 was clear, or BRR was 0.")
+        elif not self.registers[SR] & TXE:
+            self._hints.add(f"{self.name}_DR was written before TXE was set, so a byte was lost.")
+        self._waiting = value
+        self._clear_on_data_access(TXE, after_status=TC)
+        self._start_character()
+        self._update()
+
+    def _reformat(self) -> None:
+        control, brr = self.registers[CR1], self.registers[BRR]
+        clocks_per_bit = (brr >> 4 << 3 | brr & 7) if control & OVER8 else brr
+        self.line = None
+        if control & UE and brr >> 4 and self.clock.hz:
+            parity = ("O" if control & PS else "E") if control & PCE else "N"
+            data_bits = (9 if control & M else 8) - (parity != "N")
+            stop_bits = STOP_BITS[field(self.registers[CR2], 12, 2)]
+            self.line = LineFormat(self.clock.hz / clocks_per_bit, data_bits, parity, stop_bits)
+        self._start_character()
+        self._update()
+
+    def _start_character(self) -> None:
+        if self._shifting is None and self.line and self.registers[CR1] & TE and not self.registers[SR] & TXE:
+            self._shifting, self._shift_line = self._waiting, self.line
+            self.registers[SR] |= TXE
+            self._sending.start(self.line.character_s)
+
+    def _finish_character(self) -> None:
+        value, line, self._shifting = self._shifting, self._shift_line, None
+        if value is not None and line:
+            # Clearing UE lets the character finish; taking its clock away does not.
+            if not self.clock.hz or (self.line and self.line.baud != line.baud):
+                self._hints.add(f"{self.name}'s clock stopped or changed before TC was set, so a byte was lost.")
+            else:
+                self._cable.carry(self.name, self._routed(self.wiring.tx_pins), value, line)
+        if self.registers[SR] & TXE:
+            self.registers[SR] |= TC
+        self._start_character()
+        self._update()
+
+    def _routed(self, pins: list[Pin]) -> list[str]:
+        return [pin.name for pin in pins if pin.function == self.wiring.function]
+
+    def _receive(self, byte: int, sender: LineFormat) -> None:
+        line, registers = self.line, self.registers
+        if not (line and registers[CR1] & RE and self._cable.feeds(self.name, self._routed(self.wiring.rx_pins))):
+            return
+        for character in line.receive(byte, sender):
+            if registers[SR] & RXNE:
+                registers[SR] |= ORE
+            else:
+                registers[DR] = character.word
+                registers[SR] |= RXNE | (0 if character.framed else FE) | (0 if character.parity_ok else PE)
+            self._status_read = False
+            self._update()
+        # The extra bit lets a character that follows at once arrive first.
+        self._line_idle.start(max(line.character_s, sender.character_s) + 1 / line.baud)
+
+    def _notice_idle(self) -> None:
+        self.registers[SR] |= IDLE
+        self._status_read = False
+        self._update()
+
+    def _update(self) -> None:
+        status, control, extra = self.registers[SR], self.registers[CR1], self.registers[CR3]
+        self.wiring.irq.set(
+            status & control & (IDLE | RXNE | TC | TXE)
+            or (status & ORE and control & RXNEIE)
+            or (status & PE and control & PEIE)
+            or (status & (ORE | FE) and extra & EIE and extra & DMAR)
+        )
+        self.wiring.rx_request.set(extra & DMAR and status & RXNE)
+        self.wiring.tx_request.set(extra & DMAT and self.registers[SR] & TXE)
