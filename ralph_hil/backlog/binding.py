@@ -12,10 +12,10 @@ from ralph_hil.errors import UsageError
 from ralph_hil.gate.model import BUILD, HIL, TEST, Check
 
 # Chinese sets no spaces between words, so only ASCII can carry a word on: `make build通过` binds, `ralph-hil` does not.
-_WORD_START = r"(?<![a-z0-9_])(?<![a-z0-9][-./])"
-_WORD_END = r"(?![a-z0-9_]|[-./][a-z0-9])"
+_WORD_START = r"(?<![a-z0-9_])(?<![a-z0-9][-.])"
+_WORD_END = r"(?![a-z0-9_]|[-.][a-z0-9])"
 _HIL = (
-    rf"{_WORD_START}(?:hardware[\s-]+in[\s-]+the[\s-]+loop|hil)(?![a-z0-9_]|[./][a-z0-9])"  # "HIL-tested" binds
+    rf"{_WORD_START}(?:hardware[\s-]+in[\s-]+the[\s-]+loop|hil)(?![a-z0-9_]|\.[a-z0-9])"  # "HIL-tested" binds
     r"|硬件在环|串口抓帧"
 )
 # A command of one word may be plain English too: "make passes" binds, "make sure" does not.

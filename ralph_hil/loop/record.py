@@ -78,6 +78,7 @@ class StoryRecord(BaseModel):
     title: str
     state: StoryState
     criteria: list[CriterionRecord]
+    checks: list[str] = []  # its own, whether a criterion names them or not
     why: str = ""  # it is blocked or held
     revision: str | None = None
     diff: str | None = None  # what passed, or what was set aside

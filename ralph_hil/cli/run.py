@@ -1,0 +1,116 @@
+"""`ralph-hil run`."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ralph_hil.cli.common import BoardNames, Directory, PrdFile, say, warn
+from ralph_hil.errors import RalphError
+
+if TYPE_CHECKING:
+    from ralph_hil.loop.cycle import Choice
+    from ralph_hil.loop.session import Session
+
+PROMISE = "<promise>COMPLETE</promise>"
+_QUESTION = "[s]kip it and set its work aside, [r]etry after you have fixed it by hand, or [p]ause the run? "
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def _switch(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def run(
+    context: typer.Context,
+    max_iterations: Annotated[str | None, typer.Argument(metavar="[MAX_ITERATIONS]", help="Agent turns (30).")] = None,
+    directory: Directory = Path(),
+    board: BoardNames = None,
+    probe: Annotated[str | None, _option("ID", "Use this probe for the real board.")] = None,
+    port: Annotated[str | None, _option("URL", "Use this serial port for the real board.")] = None,
+    tool: Annotated[str | None, _option("NAME", "claude (the default), codex, opencode, gemini or amp.")] = None,
+    model: Annotated[str | None, _option("NAME", "The tool's model.")] = None,
+    agent_command: Annotated[str | None, _option("CMD", "Any program as the agent; it reads the prompt.")] = None,
+    vcs: Annotated[str | None, _option("KIND", "auto (the default), git, svn or none.")] = None,
+    prd: PrdFile = None,
+    max_attempts: Annotated[str | None, _option("N", "Attempts at one story (3).")] = None,
+    on_blocked: Annotated[str | None, _option("WHAT", "skip, stop or ask (skip if there are dependencies).")] = None,
+    max_retries: Annotated[str | None, _option("N", "Retries of a turn while the service is busy (5).")] = None,
+    retry_base_delay: Annotated[str | None, _option("SECONDS", "The first wait, which then doubles (10).")] = None,
+    retry_max_delay: Annotated[str | None, _option("SECONDS", "The longest such wait (300).")] = None,
+    agent_timeout: Annotated[str | None, _option("SECONDS", "The limit of one turn (1800).")] = None,
+    bench_wait: Annotated[str | None, _option("SECONDS", "How long to wait for a bench that is gone (600).")] = None,
+    summarize_every: Annotated[str | None, _option("N", "Trim progress.txt every N turns (3; 0 never).")] = None,
+    keep_entries: Annotated[str | None, _option("N", "Entries that a trim keeps (5).")] = None,
+    max_cost: Annotated[str | None, _option("USD", "Stop once this much is spent.")] = None,
+    until: Annotated[str | None, _option("HH:MM", "Stop at this local time.")] = None,
+    notify: Annotated[str | None, _option("CMD", "Gets the summary when a story is blocked, and at the end.")] = None,
+    commit_message: Annotated[str | None, _option("TEMPLATE", "By default 'feat: {id} - {title}'.")] = None,
+    no_branch: Annotated[bool | None, _switch("--no-branch", "Stay on this git branch.")] = None,
+    sandbox: Annotated[bool | None, _switch("--sandbox", "Confine writes with bubblewrap (Linux).")] = None,
+    interactive: Annotated[bool | None, _switch("--interactive", "One turn in the agent's own terminal.")] = None,
+    pick: Annotated[str | None, _option("HOW", "priority (the default), or agent.")] = None,
+    language: Annotated[str | None, _option("en|zh", "Of the report; by default the system's.")] = None,
+    after_kill: Annotated[
+        Literal["keep", "restore"] | None, typer.Option(help="Protected files changed while a run lay killed.")
+    ] = None,
+) -> None:
+    """Work through the backlog: one cold agent turn at a time, each story committed only once it is proved.
+
+    Each option is also RALPH_<NAME> in the environment, and a key of .ralph/config.yaml.
+    """
+    options = {name: value for name, value in context.params.items() if name != "directory"}
+    raise typer.Exit(run_with(directory, **options))
+
+
+def _ask(story: object, failure: str) -> "Choice":
+    say(f"{story} is out of attempts. The last one:\n{failure}", "bold red")
+    choices: tuple[Choice, ...] = ("skip", "retry", "pause")
+    while True:
+        say(_QUESTION)
+        line = sys.stdin.readline() if sys.stdin else ""
+        if not line:
+            return "pause"  # nobody is there, and a pause loses nothing
+        if (word := line.strip().lower()) and (chosen := [choice for choice in choices if choice.startswith(word)]):
+            return chosen[0]
+
+
+def _write_report(session: "Session") -> None:
+    from ralph_hil.report.page import write_report
+
+    try:
+        say(f"Report: {write_report(session.run_dir, session.settings.language)}")
+    except RalphError as error:
+        warn(f"No report was written. {error}")
+
+
+def run_with(directory: Path, after_kill: Literal["keep", "restore"] | None = None, **options: Any) -> int:
+    """Run the loop with these options, named as the flags are, and return the exit code."""
+    from ralph_hil.cli.live import LiveView
+    from ralph_hil.loop.events import Event, TurnEnded
+    from ralph_hil.loop.night import run_night
+    from ralph_hil.loop.recovery import open_session
+    from ralph_hil.loop.summary import summarize
+    from ralph_hil.report.run_log import append_turn
+
+    view = LiveView()
+
+    def emit(event: Event) -> None:
+        view(event)
+        if isinstance(event, TurnEnded):
+            append_turn(session.root, event)
+
+    with view, open_session(directory, options, emit, after_kill) as session:
+        view.animate &= not session.settings.interactive
+        record = run_night(session, _ask)
+    with suppress(OSError, SystemExit):
+        say(f"\n{summarize(record)}")
+        _write_report(session)
+        if record.complete:
+            say(PROMISE, "bold green")
+    return record.exit_code or 0

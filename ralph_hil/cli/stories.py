@@ -1,0 +1,104 @@
+"""`status`, and a person's word on a story: `accept`, `retry` and `commit`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ralph_hil.cli.common import AsJson, BoardNames, Directory, PrdFile, print_json, say
+from ralph_hil.errors import ExitCode
+
+if TYPE_CHECKING:
+    from ralph_hil.loop.session import Session
+
+StoryId = Annotated[str, typer.Argument(metavar="ID", help="The story; 1 for a first story with no id.")]
+VcsKind = Annotated[str | None, typer.Option("--vcs", metavar="KIND", help="auto (the default), git, svn or none.")]
+Template = Annotated[str | None, typer.Option(metavar="TEMPLATE", help="By default 'feat: {id} - {title}'.")]
+
+_STYLES = {"open": "bold", "passed": "green", "uncommitted": "yellow", "blocked": "red"}
+
+
+def status(directory: Directory = Path(), prd: PrdFile = None, as_json: AsJson = False) -> None:
+    """Show each story's state, and the check that each criterion is bound to."""
+    from ralph_hil.cli.live import print_criteria
+    from ralph_hil.loop.onlooker import look
+
+    _, standing = look(directory, prd)
+    stories, upcoming = standing.records, standing.next
+    if as_json:
+        shown = [story.model_dump(exclude={"revision", "diff"}) for story in stories]
+        print_json({"next": upcoming.id if upcoming else None, "stories": shown})
+        return
+    for story in stories:
+        say(f"{story.state:<11} {story.id} - {story.title}", _STYLES[story.state])
+        for line in story.why.splitlines():
+            say(f"    {line}", _STYLES[story.state])
+        print_criteria(story)
+    done = sum(story.state in ("passed", "uncommitted") for story in stories)
+    say(f"{done}/{len(stories)} passed. Next: {upcoming or 'none'}")
+
+
+@contextmanager
+def _session(directory: Path, **options: object) -> Iterator["Session"]:
+    from ralph_hil.cli.live import LiveView
+    from ralph_hil.loop.recovery import open_session
+
+    with LiveView() as view, open_session(directory, options, view) as session:
+        yield session
+
+
+def _confirm(taken: list[str], left: list[str], ask: bool) -> None:
+    from ralph_hil.loop.ownership import listed
+
+    say("To be committed with the story:\n" + "\n".join(f"  {path}" for path in taken or ["(no other file)"]))
+    if left:
+        say(f"Left uncommitted (--only chooses otherwise): {listed(left)}")
+    if taken and ask and sys.stdin and sys.stdin.isatty():
+        typer.confirm("Go on?", default=True, abort=True)
+
+
+def accept(
+    story_id: StoryId,
+    directory: Directory = Path(),
+    board: BoardNames = None,
+    prd: PrdFile = None,
+    vcs: VcsKind = None,
+    commit_message: Template = None,
+    only: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Commit just these files or folders.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask about the list of files.")] = False,
+) -> None:
+    """Gate a story that you did by hand; if it passes, record and commit it."""
+    from ralph_hil.gate.model import Verdict
+    from ralph_hil.loop import by_hand
+
+    with _session(directory, board=board, prd=prd, vcs=vcs, commit_message=commit_message) as session:
+        result = by_hand.accept(session, story_id, only or (), lambda taken, left: _confirm(taken, left, not yes))
+    if result.verdict is not Verdict.PASS:
+        say(f"{story_id} is not accepted: the gate says {result.verdict}.", "bold red")
+        raise typer.Exit(ExitCode.FAIL if result.verdict is Verdict.FAIL else ExitCode.NO_VERDICT)
+    say(f"{story_id} passed.", "bold green")
+    raise typer.Exit(ExitCode.UNAVAILABLE if session.journal.held else ExitCode.OK)
+
+
+def retry(story_id: StoryId, directory: Directory = Path(), prd: PrdFile = None, vcs: VcsKind = None) -> None:
+    """Reopen a blocked story, with all its attempts."""
+    from ralph_hil.loop import by_hand
+
+    with _session(directory, prd=prd, vcs=vcs) as session:
+        story = by_hand.retry(session, story_id)
+    say(f"{story} is open again. `ralph-hil run` takes it up.")
+
+
+def commit(
+    directory: Directory = Path(), prd: PrdFile = None, vcs: VcsKind = None, commit_message: Template = None
+) -> None:
+    """Land the held stories as one commit, with any edits of yours in their files."""
+    from ralph_hil.loop import by_hand
+
+    with _session(directory, prd=prd, vcs=vcs, commit_message=commit_message) as session:
+        if not by_hand.commit(session):
+            say("No commit is held.")
+    raise typer.Exit(ExitCode.UNAVAILABLE if session.journal.held else ExitCode.OK)

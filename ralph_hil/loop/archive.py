@@ -1,0 +1,49 @@
+"""`.ralph/archive/`: a full copy of whatever the loop trims or starts afresh. Also the pruning of old runs."""
+
+import shutil
+from pathlib import Path
+
+from ralph_hil.loop import progress
+from ralph_hil.loop.events import Note
+from ralph_hil.loop.record import now, run_dirs
+from ralph_hil.loop.session import Session, file_name, unused
+from ralph_hil.storage import write_atomically
+
+ARCHIVE_FOLDER = ".ralph/archive"
+KEPT_RUNS = 30
+
+
+def trim_progress(session: Session) -> None:
+    path = session.files.progress_path
+    copy = unused(session.root / ARCHIVE_FOLDER / f"{path.stem}-{now():%Y%m%d-%H%M%S}{path.suffix}")
+    if progress.trim(path, session.settings.keep_entries, copy):
+        session.emit(Note(f"Trimmed {path.name}; the full copy is {session.relative(copy)}."))
+
+
+def follow_backlog(session: Session) -> None:
+    """Another file or another `branchName` is another backlog, and the old one's blocked stories do not apply."""
+    journal, backlog = session.journal, session.backlog
+    path = session.relative(backlog.path)
+    if journal.backlog_path == path and journal.branch_name and journal.branch_name != backlog.branch_name:
+        _archive_old_run(session, journal.branch_name)
+    if (journal.backlog_path, journal.branch_name) != (path, backlog.branch_name):
+        journal.backlog_path, journal.branch_name = path, backlog.branch_name
+        journal.blocked, journal.work = {}, None
+        journal.save()
+    session.files.keep_backlog(backlog)
+
+
+def _archive_old_run(session: Session, branch_name: str) -> None:
+    files = session.files
+    folder = unused(session.root / ARCHIVE_FOLDER / f"{now():%Y-%m-%d}-{file_name(branch_name.removeprefix('ralph/'))}")
+    write_atomically(folder / files.backlog_path.name, files.kept("prd.json"))
+    if files.progress_path.is_file():
+        write_atomically(folder / files.progress_path.name, files.progress_path.read_bytes())
+        progress.trim(files.progress_path, 0, folder / files.progress_path.name)
+    session.emit(Note(f"`branchName` has changed: the old backlog and progress are in {session.relative(folder)}."))
+
+
+def prune_runs(root: Path) -> None:
+    """Patches are also in the state folder, so only evidence goes."""
+    for run_dir in run_dirs(root)[:-KEPT_RUNS]:
+        shutil.rmtree(run_dir, ignore_errors=True)

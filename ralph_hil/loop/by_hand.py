@@ -1,0 +1,103 @@
+"""A person's word: accept a story done by hand, reopen a blocked one, land held commits."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ralph_hil.backlog.binding import require_configured
+from ralph_hil.backlog.story import Story
+from ralph_hil.errors import UsageError
+from ralph_hil.gate.model import GateResult, Verdict
+from ralph_hil.loop import archive, commits, endings
+from ralph_hil.loop.interrupts import uninterrupted
+from ralph_hil.loop.journal import Phase, Work
+from ralph_hil.loop.judging import Judge
+from ralph_hil.loop.night import finish_what_was_decided
+from ralph_hil.loop.session import Session
+
+_SOURCE_FILE = re.compile(
+    r"(\.([ch](pp|xx)?|cc|s|asm|inc|ld|sct|icf|mk|cmake|py|a|lib|uvprojx|ioc)|(^|/)(makefile|cmakelists\.txt))$",
+    re.IGNORECASE,
+)
+
+# Gets the files that would be committed, and those that would be left.
+Confirm = Callable[[list[str], list[str]], None]
+
+
+def _catch_up(session: Session) -> None:
+    finish_what_was_decided(session)
+    archive.follow_backlog(session)
+
+
+def accept(session: Session, typed_id: str, only: Sequence[Path], confirm: Confirm) -> GateResult:
+    _catch_up(session)
+    require_configured(session.backlog, session.project.firmware)
+    journal, story = session.journal, session.backlog.story(typed_id)
+    if story.passes:
+        raise UsageError(f"{story.id} has already passed.", "`ralph-hil gate` checks the tree as it stands.")
+    if journal.work and journal.work.story_id != story.id and journal.work.changes:
+        raise UsageError(
+            f"The working copy holds unproved edits of {journal.work.story_id}.",
+            "Accept that story first, or let `ralph-hil run` finish it.",
+        )
+    work, older_edits = _work_by_hand(session, story, only, confirm)
+    judge = Judge(session)
+    result, _ = judge.story(story, work.added)
+    if result.verdict is Verdict.PASS:
+        judge.keep_image(result)
+        work.entry = endings.pass_entry(work, result, "accepted by a person")
+        with uninterrupted():
+            endings.queue_for_commit(session, work, older_edits)
+        commits.land(session)
+    return result
+
+
+def _work_by_hand(session: Session, story: Story, only: Sequence[Path], confirm: Confirm) -> tuple[Work, set[str]]:
+    """Nothing tells a person's work on a story from their other edits, so what is plainly private is left out."""
+    journal, workspace = session.journal, session.workspace
+    snapshot = workspace.snapshot(session.protection(story), journal.held_changes)
+    edited, older, added = set(snapshot.user_edits), set[str](), []
+    in_hand = journal.work if journal.work and journal.work.story_id == story.id else None
+    taken = {path for path in edited if _SOURCE_FILE.search(path) or (in_hand and path in in_hand.changes)}
+    if earlier := in_hand or journal.blocked.get(story.id):
+        start = workspace.load(earlier.snapshot_id)
+        changes, older = workspace.changes(start), set(start.user_edits)
+        taken -= older - {change.path for change in changes}
+        added = [change.path for change in changes if change.kind == "added"]
+    if only:
+        taken, older = _named(session, only, edited), set()
+    confirm(sorted(taken), sorted(edited - taken))
+    digests = {path: workspace.digest(path) for path in taken}
+    return Work(story_id=story.id, title=story.title, snapshot_id=snapshot.id, changes=digests, added=added), older
+
+
+def _named(session: Session, only: Sequence[Path], edited: set[str]) -> set[str]:
+    named: set[str] = set()
+    for path in only:
+        inside = {name for name in edited if (session.root / name).is_relative_to(path.resolve())}
+        if not inside:
+            raise UsageError(f"{path} has no uncommitted edits.", "Name files or folders that the story changed.")
+        named |= inside
+    return named
+
+
+def retry(session: Session, typed_id: str) -> Story:
+    _catch_up(session)
+    journal, story = session.journal, session.backlog.story(typed_id)
+    record = session.standing.record_of(story)
+    if journal.work and journal.work.story_id == story.id:
+        journal.work.attempts_used, journal.work.phase = 0, Phase.READY
+    elif record.state != "blocked":
+        raise UsageError(f"{story.id} is {record.state}, not blocked.", "`ralph-hil status` shows each story's state.")
+    elif journal.blocked.pop(story.id, None) is None:
+        raise UsageError(f"{story.id} is blocked only by another story. {record.why}", "Retry that one.")
+    journal.save()
+    return story
+
+
+def commit(session: Session) -> bool:
+    """False if nothing was held."""
+    _catch_up(session)
+    was_held = bool(session.journal.held)
+    commits.land(session, tries=1, with_user_edits=True)
+    return was_held

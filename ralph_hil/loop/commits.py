@@ -1,0 +1,95 @@
+"""Landing passed stories. One that cannot be committed is held, with all after it, and never stops the loop."""
+
+import re
+import time
+
+from ralph_hil.errors import VcsError
+from ralph_hil.loop.events import Caution, Committed
+from ralph_hil.loop.interrupts import uninterrupted
+from ralph_hil.loop.journal import Commit, Held
+from ralph_hil.loop.ownership import listed
+from ralph_hil.loop.session import Session
+
+_TRIES = 3
+_PAUSE_S = 2.0
+_JOINED_TITLE_CHARS = 100
+
+
+def _filled(template: str, story_id: str, title: str) -> str:
+    return re.sub(r"\{(id|title)\}", lambda match: story_id if match[1] == "id" else title, template)
+
+
+def commit_message(template: str, held: list[Held]) -> str:
+    each = [_filled(template, story.story_id, story.title) for story in held]
+    if len(held) == 1:
+        return each[0]
+    titles = "; ".join(story.title for story in held)
+    titles = titles if len(titles) <= _JOINED_TITLE_CHARS else f"{len(held)} stories"
+    subject = _filled(template, ", ".join(story.story_id for story in held), titles)
+    return "\n".join((subject, "", *(message.partition("\n")[0] for message in each)))
+
+
+def _landed(session: Session, commit: Commit, revision: str) -> None:
+    journal = session.journal
+    journal.held = [held for held in journal.held if held.story_id not in commit.story_ids]
+    journal.commit, journal.held_why = None, ""
+    journal.save()
+    session.emit(Committed(commit.story_ids, revision, commit.message))
+
+
+def _settle_begun_commit(session: Session) -> None:
+    """A kill or a timeout leaves it open whether the commit landed, and only version control knows."""
+    if commit := session.journal.commit:
+        revision = session.vcs.recover_commit(commit.position, commit.paths, commit.message)
+        if revision is not None:
+            _landed(session, commit, revision)
+        else:
+            session.journal.commit = None
+            session.journal.save()
+
+
+def _user_files(session: Session, uncommitted: set[str]) -> list[str]:
+    """Those that hold more than the gate proved of the stories' own work."""
+    journal = session.journal
+    edited = {path for path, digest in journal.held_changes.items() if session.workspace.digest(path) != digest}
+    return sorted(uncommitted & edited.union(*(held.user_files for held in journal.held)))
+
+
+@uninterrupted()
+def _try_to_land(session: Session, with_user_edits: bool) -> str:
+    """Returns why a person must decide, or nothing."""
+    journal = session.journal
+    _settle_begun_commit(session)
+    if not journal.held:
+        return ""
+    if journal.work and (unproved := journal.work.changes.keys() & journal.held_changes.keys()):
+        return f"{journal.work.story_id} has unproved edits in {listed(unproved)}. Let `ralph-hil run` finish it first."
+    uncommitted = session.vcs.uncommitted()
+    if not with_user_edits and (user_files := _user_files(session, uncommitted)):
+        return f"Your own edits in {listed(user_files)} would go along. Look them over, then run `ralph-hil commit`."
+    journal.commit = commit = Commit(
+        story_ids=[held.story_id for held in journal.held],
+        position=session.vcs.position(),
+        paths=sorted({*journal.held_changes, *uncommitted.intersection(session.driver_paths)}),
+        message=commit_message(session.settings.commit_message, journal.held),
+    )
+    journal.save()
+    _landed(session, commit, session.vcs.commit(commit.paths, commit.message))
+    return ""
+
+
+def land(session: Session, tries: int = _TRIES, with_user_edits: bool = False) -> None:
+    """Commit all held stories as one, or note in the journal why not."""
+    journal, why = session.journal, ""
+    for number in range(tries if journal.held else 0):
+        time.sleep(number * min(_PAUSE_S, session.settings.retry_base_delay_s))
+        try:
+            why = _try_to_land(session, with_user_edits)
+            break
+        except VcsError as error:
+            why = str(error)
+    if why and why != journal.held_why:
+        journal.held_why = why
+        journal.save()
+    if why:
+        session.emit(Caution(f"The commit of {', '.join(held.story_id for held in journal.held)} is held. {why}"))

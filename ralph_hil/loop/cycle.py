@@ -1,0 +1,162 @@
+"""One story after another: pick, turn, gate, then commit, try again or block."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+from ralph_hil.backlog.binding import require_configured
+from ralph_hil.backlog.story import Story
+from ralph_hil.errors import NoVerdictError
+from ralph_hil.gate.model import Verdict
+from ralph_hil.loop import archive, commits, endings, ownership
+from ralph_hil.loop.events import Caution
+from ralph_hil.loop.journal import Phase, Work
+from ralph_hil.loop.judging import Judge
+from ralph_hil.loop.limits import Limits, RunStoppedError
+from ralph_hil.loop.logbook import Logbook
+from ralph_hil.loop.notify import notify
+from ralph_hil.loop.record import TurnRecord, now
+from ralph_hil.loop.session import Session
+from ralph_hil.loop.turns import Turns, count_failure
+
+Choice: TypeAlias = Literal["skip", "retry", "pause"]
+Ask: TypeAlias = Callable[[Story, str], Choice]
+
+MAX_BLOCKED_IN_A_ROW = 3
+
+
+class Cycle:
+    def __init__(self, session: Session, logbook: Logbook, judge: Judge, ask: Ask) -> None:
+        self._session, self._logbook, self._judge, self._ask = session, logbook, judge, ask
+        self._limits = Limits(session.settings, logbook.record)
+        self._turns = Turns(session, self._limits)
+        self._blocked_in_a_row = 0
+
+    def run(self) -> None:
+        """Until no story is ready. A limit or a fault ends it with an exception, and the journal knows where."""
+        while story := self._next_story():
+            work = self._session.journal.work
+            if work:
+                ownership.notice_user_edits(self._session, work, story)
+            self._advance(story, work or ownership.take_up(self._session, story))
+
+    def _next_story(self) -> Story | None:
+        session = self._session
+        session.reload_backlog()
+        require_configured(session.backlog, session.project.firmware)
+        drop_work_if_settled(session)
+        if in_hand := session.standing.in_hand:
+            return in_hand
+        if not (ready := session.standing.ready):
+            return None
+        self._limits.require_a_turn()
+        return self._pick(ready) if session.settings.pick == "agent" and len(ready) > 1 else ready[0]
+
+    def _pick(self, ready: list[Story]) -> Story:
+        record, turn = self._logbook.record, TurnRecord(iteration=0, story_id="", attempt=0, started=now())
+        try:
+            return self._turns.pick(ready, turn)
+        finally:
+            if turn.cost_usd is not None:
+                record.other_cost_usd = (record.other_cost_usd or 0) + turn.cost_usd
+
+    def _advance(self, story: Story, work: Work) -> None:
+        settings = self._session.settings
+        if work.phase is Phase.GATE or work.attempts_used < settings.max_attempts:
+            self._attempt(story, work)
+        if work.phase is Phase.READY and work.attempts_used >= settings.max_attempts:
+            self._give_up(story, work)
+        if work.phase is Phase.BLOCKING:
+            self._block(story, work)
+
+    def _attempt(self, story: Story, work: Work) -> None:
+        session, limits = self._session, self._limits
+        needs_agent = work.phase is Phase.READY
+        if needs_agent:
+            limits.require_a_turn()
+            every = session.settings.summarize_every
+            limits.turns += 1
+        with self._logbook.turn(story, work, limits.turns if needs_agent else 0) as turn:
+            if needs_agent:
+                self._turns.take(story, work, turn)
+            if work.phase is Phase.GATE:
+                self._judge_claim(story, work, turn)
+            if work.phase is Phase.PASSED:
+                endings.write_down_pass(session, work)
+                self._blocked_in_a_row = 0
+            # Before the commit, so that a finished story leaves nothing of the driver's uncommitted.
+            if needs_agent and every and limits.turns % every == 0:
+                archive.trim_progress(session)
+            if work.phase is Phase.PASSED:
+                commits.land(session)
+
+    def _judge_claim(self, story: Story, work: Work, turn: TurnRecord) -> None:
+        session = self._session
+        if objection := self._judge.objection(story, work):
+            turn.reason, turn.detail = objection
+            count_failure(session, work, turn)
+            return
+        wait_s = self._limits.within_deadline(session.settings.bench_wait_s)
+        result, turn.gate = self._judge.story(story, work.added, turn.iteration, wait_s)
+        turn.detail = result.diagnosis
+        if result.verdict is Verdict.PASS:
+            turn.reason = "passed"
+            self._judge.keep_image(result)
+            endings.declare_passed(session, work, result)
+        elif result.verdict is Verdict.FAIL:
+            turn.reason = "gate-failed"
+            count_failure(session, work, turn)
+        elif result.error_kind == "virtual-limit":
+            turn.reason, work.failure = "virtual-limit", result.diagnosis
+            endings.declare_blocked(session, work, "Blocked at a limit of the virtual board")
+        else:
+            turn.reason = "no-verdict"
+            raise NoVerdictError(
+                f"No verdict on {story.id}. {result.diagnosis}",
+                "The work is in place and no attempt was used. The next run resumes at the gate.",
+            )
+
+    def _give_up(self, story: Story, work: Work) -> None:
+        session = self._session
+        choice: Choice = "skip"
+        if session.settings.on_blocked == "ask":
+            notify(session, self._logbook.refresh(), "blocked", f"{story} is out of attempts, and waits for an answer.")
+            choice = self._ask(story, work.failure)
+        if choice == "skip":
+            endings.declare_blocked(session, work, f"Blocked after {work.attempts_used} attempt(s)")
+            return
+        work.attempts_used = 0
+        if choice == "retry":
+            # The manual fix belongs to the story, except in protected files, where it would be put back.
+            protected = session.workspace.protected_changes(session.snapshot_of(work), session.protection(story))
+            ownership.adopt(session, work, protected)
+            ownership.count_as_the_storys(session, work)
+        session.journal.save()
+        if choice == "pause":
+            raise RunStoppedError(f"Paused at {story.id}, with its work in place.", "Run again to go on with it.")
+
+    def _block(self, story: Story, work: Work) -> None:
+        session = self._session
+        endings.write_down_block(session, work)
+        notify(session, self._logbook.refresh(), "blocked", f"{story} is blocked.")
+        self._blocked_in_a_row += 1
+        remedy = f"`ralph-hil retry {story.id.removeprefix('#')}` reopens it."
+        if (session.settings.on_blocked or ("skip" if session.backlog.declares_dependencies else "stop")) == "stop":
+            raise RunStoppedError(f"Stopped, as {story.id} is blocked.", f"{remedy} --on-blocked skip would go on.")
+        if self._blocked_in_a_row >= MAX_BLOCKED_IN_A_ROW:
+            raise RunStoppedError(
+                f"Stopped, as {MAX_BLOCKED_IN_A_ROW} stories in a row ended blocked.", "Look for a common cause."
+            )
+
+
+def drop_work_if_settled(session: Session) -> None:
+    """A person may have marked the story in hand as passed, or taken it out of the backlog."""
+    work = session.journal.work
+    if work and session.standing.in_hand is None:
+        if work.changes:
+            session.emit(
+                Caution(
+                    f"{work.story_id} is no longer open. Its edits stay, as yours: {ownership.listed(work.changes)}."
+                )
+            )
+        session.journal.work = None
+        session.journal.save()

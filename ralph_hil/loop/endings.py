@@ -1,0 +1,102 @@
+"""How a story ends: written down as passed, or set aside as blocked. Both can be repeated after a kill."""
+
+from pathlib import Path
+
+from ralph_hil.backlog.reader import Backlog
+from ralph_hil.backlog.writer import with_note, with_passes
+from ralph_hil.gate.model import HIL, GateResult, Verdict
+from ralph_hil.loop import ownership, progress
+from ralph_hil.loop.events import Caution, StoryBlocked, StoryPassed
+from ralph_hil.loop.interrupts import uninterrupted
+from ralph_hil.loop.journal import Blocked, Held, Phase, Work
+from ralph_hil.loop.record import now
+from ralph_hil.loop.session import Session, file_name, unused
+
+_NOTE_CHARS = 300
+
+
+def _entry(work: Work, what: str, lines: list[str]) -> str:
+    heading = f"## {now():%Y-%m-%d %H:%M:%S} {work.story_id} {what}: {work.title}"
+    return "\n".join((heading, *(f"- {line}" for line in lines)))
+
+
+def pass_entry(work: Work, result: GateResult, how: str = "passed") -> str:
+    boards = sorted({stage.board for stage in result.stages if stage.board and stage.verdict is Verdict.PASS})
+    proof = f"Proved by: {', '.join(map(str, result.checks))}" + (f", on {' and '.join(boards)}" if boards else "")
+    return _entry(work, how, [proof, f"Files: {ownership.listed(work.changes) or 'none'}"])
+
+
+def declare_passed(session: Session, work: Work, result: GateResult) -> None:
+    journal = session.journal
+    work.hil_was_green = HIL in (*journal.green, *session.standing.proved_checks)
+    journal.never_green = [check for check in journal.never_green if check not in result.checks]
+    work.entry = pass_entry(work, result)
+    session.move(work, Phase.PASSED)
+
+
+@uninterrupted()
+def write_down_pass(session: Session, work: Work) -> None:
+    ownership.notice_user_edits(session, work)
+    snapshot = session.snapshot_of(work)
+    diff = unused(session.run_dir / f"{file_name(work.story_id)}.diff")
+    session.workspace.write_patch(snapshot, sorted(work.changes), diff)
+    queue_for_commit(session, work, {*snapshot.user_edits, *work.shared})
+    session.emit(StoryPassed(work.story_id, diff, work.hil_was_green))
+
+
+def queue_for_commit(session: Session, work: Work, user_edits: set[str]) -> None:
+    """Write `passes` and the progress entry. The story then waits among the held ones."""
+    journal, story_id = session.journal, work.story_id
+    session.edit_backlog(lambda backlog: with_passes(backlog, story_id, True) if story_id in backlog.by_id else backlog)
+    progress.append(session.files.progress_path, work.entry)
+    user_files = sorted(user_edits.intersection(work.changes))
+    journal.held.append(Held(story_id=story_id, title=work.title, changes=work.changes, user_files=user_files))
+    journal.blocked.pop(story_id, None)
+    journal.work = None
+    journal.save()
+
+
+def declare_blocked(session: Session, work: Work, cause: str) -> None:
+    ownership.notice_user_edits(session, work)
+    work.failure = f"{cause}: {work.failure.strip().partition(chr(10))[0][:_NOTE_CHARS]}"
+    work.patch = str(session.patch_path(work.story_id, "set-aside")) if work.changes.keys() - work.shared else ""
+    work.entry = _entry(work, "blocked", [work.failure])
+    session.move(work, Phase.BLOCKING)
+
+
+@uninterrupted()
+def write_down_block(session: Session, work: Work) -> None:
+    journal = session.journal
+    patch = _set_aside(session, work)
+    saved = f" Its work is in {session.relative(patch)}." if patch else ""
+
+    def noted(backlog: Backlog) -> Backlog:
+        note = f"{work.failure.rstrip('.')}."
+        return with_note(backlog, work.story_id, note) if work.story_id in backlog.by_id else backlog
+
+    session.edit_backlog(noted)
+    progress.append(session.files.progress_path, work.entry)
+    why = f"{work.failure.rstrip('.')}.{saved}"
+    journal.blocked[work.story_id] = Blocked(title=work.title, why=why, snapshot_id=work.snapshot_id)
+    journal.work = None
+    journal.save()
+    session.emit(StoryBlocked(work.story_id, why, patch))
+
+
+def _set_aside(session: Session, work: Work) -> Path | None:
+    if work.shared:
+        session.emit(
+            Caution(f"Left as they are, with {work.story_id}'s edits and yours: {ownership.listed(work.shared)}.")
+        )
+    if not work.patch:
+        return None
+    patch = Path(work.patch)
+    # After a kill, some files are already put back, and the first patch is the whole one.
+    paths = [
+        path
+        for path, digest in work.changes.items()
+        if path not in work.shared and session.workspace.digest(path) == digest
+    ]
+    if paths:
+        session.workspace.set_aside(session.snapshot_of(work), sorted(paths), unused(patch))
+    return session.publish(patch) if patch.exists() else None

@@ -1,0 +1,46 @@
+"""Which files a story's agent must leave alone."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from ralph_hil.backlog.reader import Backlog
+from ralph_hil.backlog.story import Story
+from ralph_hil.config.project import FILE_NAME, Project
+from ralph_hil.gate.model import Check
+from ralph_hil.loop.settings import CONFIG_FILE
+from ralph_hil.workspace.protection import Protection
+
+PROMPT_FILES = (".ralph/PROMPT.md", ".ralph/CLAUDE.md")
+
+_WORD = re.compile(r'"([^"]+)"|\'([^\']+)\'|([^\s"\';&|<>()=]+)')
+_MODULE = re.compile(r"-m\s+([\w.]+)")
+
+
+def _named_by(check: Check) -> list[str]:
+    """Every word that could be a path. Those that are no file in the snapshot protect nothing."""
+    words = ["".join(groups) for groups in _WORD.findall(check.argument)]
+    words += [inner for word in words if " " in word for inner in word.split()]
+    words += [module.replace(".", "/") + ".py" for module in _MODULE.findall(check.argument)]
+    paths = [posixpath.normpath(word.partition("::")[0].replace("\\", "/")) for word in (check.argument, *words)]
+    return [path for path in paths if not path.startswith(("/", "../", "-")) and path not in (".", "..")]
+
+
+def _tests_under(root: Path, folder: str) -> list[str]:
+    try:
+        return [path.relative_to(root).as_posix() for path in (root / folder).rglob("*.py")]
+    except (OSError, ValueError):
+        return []
+
+
+def protection_for(project: Project, backlog: Backlog, story: Story) -> Protection:
+    checks = {check for each in backlog.stories for check in each.checks or () if check.argument}
+    named = {path for check in checks for path in _named_by(check)}
+    for check in (check for check in checks if check.kind == "pytest"):
+        named.update(test for folder in _named_by(check) for test in _tests_under(project.root, folder))
+    return Protection(
+        patterns=project.firmware.protect,
+        files=(FILE_NAME, CONFIG_FILE, *PROMPT_FILES),
+        may_edit=story.may_edit,
+        checked=tuple(sorted(named)),
+    )

@@ -1,0 +1,113 @@
+"""The loop's use of the gate."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ralph_hil.backlog.binding import checks_of
+from ralph_hil.backlog.story import Story
+from ralph_hil.errors import RalphError
+from ralph_hil.gate.model import HIL, Check, GateEvent, GateRequest, GateResult, Verdict
+from ralph_hil.gate.runner import all_checks, leave_image, run_gate
+from ralph_hil.loop import crew
+from ralph_hil.loop.events import Caution, Note
+from ralph_hil.loop.journal import Work
+from ralph_hil.loop.record import GateRecord, Reason, StageRecord
+from ralph_hil.loop.session import Session, file_name, unused
+from ralph_hil.storage import writing
+
+_LAST_IMAGE = "last-passed"
+
+
+class Judge:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._has_gated = False
+
+    def _gate(
+        self, name: str, checks: Sequence[Check], added: Sequence[str] = (), wait_s: float = 0, keep_going: bool = False
+    ) -> tuple[GateResult, GateRecord]:
+        session, settings = self._session, self._session.settings
+        request = GateRequest(
+            project=session.project,
+            boards=session.boards,
+            checks=tuple(dict.fromkeys(checks)),
+            evidence_dir=unused(session.run_dir / name),
+            probe=settings.probe,
+            port=settings.port,
+            wrapper=crew.confinement(session),
+            new_sources=tuple(map(Path, added)),
+            bench_wait_s=wait_s,
+            run_id=session.run_dir.name,
+            keep_going=keep_going,
+        )
+        self._has_gated = True
+        with session.workspace.learning_products():
+            result = run_gate(request, self._relay)
+        return result, _record(result, request.evidence_dir)
+
+    def _relay(self, event: GateEvent) -> None:
+        self._session.emit(Note(event) if isinstance(event, str) else event)
+
+    def baseline(self) -> tuple[GateResult, GateRecord]:
+        session = self._session
+        result, record = self._gate(
+            "baseline", [*all_checks(session.project), *session.standing.proved_checks], keep_going=True
+        )
+        if result.checks.get(HIL) is Verdict.PASS:
+            self.keep_image(result)
+        return result, record
+
+    def objection(self, story: Story, work: Work) -> tuple[Reason, str] | None:
+        """Why this claim need not even be gated."""
+        session = self._session
+        if not work.changes and not any(check.argument for check in checks_of(story, session.project.firmware)):
+            return (
+                "no-change",
+                "The story was claimed, but no file was changed, and no check of its own could prove it.",
+            )
+        snapshot = session.snapshot_of(work)
+        changes = [change for change in session.workspace.changes(snapshot) if change.path in work.changes]
+        damage = session.workspace.text_damage(snapshot, changes)
+        return ("text-damaged", "\n".join(damage)) if damage else None
+
+    def story(
+        self, story: Story, added: Sequence[str], iteration: int = 0, wait_s: float = 0
+    ) -> tuple[GateResult, GateRecord]:
+        checks = self._session.standing.required_of(story)
+        return self._gate(f"{iteration:03}-{file_name(story.id)}-gate", checks, added, wait_s)
+
+    def keep_image(self, result: GateResult) -> None:
+        folder = self._session.journal.folder / _LAST_IMAGE
+        if result.image and self._session.project.real_boards:
+            with writing(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(result.image.path, folder / "partial")
+                (folder / "partial").replace(folder / f"image{result.image.path.suffix}")
+
+    def leave_last_passed_image(self) -> None:
+        """A failed attempt must not be what the board runs in the morning."""
+        session, settings = self._session, self._session.settings
+        image = next((session.journal.folder / _LAST_IMAGE).glob("image*"), None)
+        if image is None or not self._has_gated:
+            return
+        for board in (name for name in session.boards if name in session.project.real_boards):
+            try:
+                leave_image(session.project, board, image, probe=settings.probe, port=settings.port)
+            except RalphError as error:
+                session.emit(Caution(f"The last passed image could not be put back on {board}. {error.problem}"))
+
+
+def _record(result: GateResult, evidence_dir: Path) -> GateRecord:
+    return GateRecord(
+        verdict=result.verdict.value,
+        measurement_verified=result.measurement_verified,
+        stages=[
+            StageRecord(name=stage.name, board=stage.board, verdict=stage.verdict.value, summary=stage.summary)
+            for stage in result.stages
+        ],
+        evidence=evidence_dir.name,
+        flash_bytes=result.image.flash_bytes if result.image else None,
+        ram_bytes=result.image.ram_bytes if result.image else None,
+    )

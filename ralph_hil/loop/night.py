@@ -1,0 +1,129 @@
+"""A whole run: the checks before it, the baseline, the cycle, and the tidying after."""
+
+from contextlib import suppress
+
+from ralph_hil.backlog.binding import require_configured
+from ralph_hil.bench.lease import with_overrides
+from ralph_hil.bench.survey import check_board
+from ralph_hil.config.real import RealBoard
+from ralph_hil.errors import ExitCode, NoVerdictError, RalphError, VcsError
+from ralph_hil.gate.model import BUILD, GateResult, Verdict
+from ralph_hil.loop import archive, commits, crew, endings, prompt
+from ralph_hil.loop.cycle import Ask, Cycle, drop_work_if_settled
+from ralph_hil.loop.events import Caution, Note, Plan
+from ralph_hil.loop.journal import Phase
+from ralph_hil.loop.judging import Judge
+from ralph_hil.loop.limits import RunStoppedError
+from ralph_hil.loop.logbook import Logbook
+from ralph_hil.loop.notify import notify
+from ralph_hil.loop.record import RunRecord
+from ralph_hil.loop.session import Session
+from ralph_hil.loop.standing import DONE
+
+
+def run_night(session: Session, ask: Ask) -> RunRecord:
+    """What is wrong before the start is raised. After that, the record tells how the run ended."""
+    _check_before_start(session)
+    logbook, judge = Logbook(session), Judge(session)
+    try:
+        _prepare(session, logbook)
+        if session.journal.work is None:
+            _take_baseline(session, logbook, judge)
+        Cycle(session, logbook, judge, ask).run()
+        exit_code, ending = ExitCode.OK, ""
+    except RalphError as error:
+        exit_code, ending = error.exit_code, str(error)
+    except KeyboardInterrupt:
+        exit_code, ending = ExitCode.INTERRUPTED, "Interrupted. The next run resumes here."
+    with suppress(KeyboardInterrupt):
+        judge.leave_last_passed_image()
+    logbook.close(_final_code(session, exit_code), ending)
+    with suppress(RalphError, KeyboardInterrupt):
+        notify(session, logbook.record, "end")
+    return logbook.record
+
+
+def _final_code(session: Session, exit_code: ExitCode) -> ExitCode:
+    if exit_code not in (ExitCode.OK, ExitCode.FAIL):
+        return exit_code
+    if session.journal.held:
+        return ExitCode.UNAVAILABLE
+    return ExitCode.FAIL if session.standing.having("open", "blocked") else exit_code
+
+
+def _check_before_start(session: Session) -> None:
+    project, settings = session.project, session.settings
+    require_configured(session.backlog, project.firmware)
+    configs = {name: project.board(name) for name in session.boards}
+    prompt.own_prompt(session.root)
+    crew.confinement(session)
+    for name, config in configs.items():
+        chosen = with_overrides(config, settings.probe, settings.port) if isinstance(config, RealBoard) else config
+        session.emit(Note(f"Board {name}: {check_board(name, chosen, session.root)}"))
+    crew.check_agents(settings, session.standing.having("open"))
+
+
+def finish_what_was_decided(session: Session) -> None:
+    """A pass or a block that a killed run had journalled, and not yet written down."""
+    work = session.journal.work
+    if work and work.phase is Phase.PASSED:
+        endings.write_down_pass(session, work)
+    elif work and work.phase is Phase.BLOCKING:
+        endings.write_down_block(session, work)
+
+
+def _prepare(session: Session, logbook: Logbook) -> None:
+    journal, settings = session.journal, session.settings
+    if (journal.backlog_path, journal.branch_name) == (
+        session.relative(session.backlog.path),
+        session.backlog.branch_name,
+    ):
+        finish_what_was_decided(session)
+    commits.land(session)
+    archive.follow_backlog(session)
+    drop_work_if_settled(session)
+    session.files.keep_configuration(session.project.path.read_bytes())
+    journal.vcs, journal.boards = settings.vcs, list(session.boards)
+    journal.probe, journal.port = settings.probe, settings.port
+    journal.save()
+    if session.standing.next:
+        if session.backlog.branch_name and not settings.no_branch:
+            session.vcs.use_branch(session.backlog.branch_name)
+        try:
+            session.vcs.check_access()
+        except VcsError as error:
+            session.emit(Caution(f"Commits will be held until this is mended. {error}"))
+        session.emit(Plan([story for story in session.standing.records if story.state not in DONE]))
+    logbook.save()
+    archive.prune_runs(session.root)
+
+
+def _take_baseline(session: Session, logbook: Logbook, judge: Judge) -> None:
+    journal, standing = session.journal, session.standing
+    session.emit(Note("Baseline: gating the tree as it stands."))
+    result, logbook.record.baseline = judge.baseline()
+    for stage in result.stages:
+        if stage.verdict is Verdict.ERROR and stage.error_kind != "virtual-limit":
+            raise NoVerdictError(f"No verdict on the baseline. {stage.label}: {stage.summary}", stage.detail)
+    journal.green = [check for check, verdict in result.checks.items() if verdict is Verdict.PASS]
+    red = [check for check in result.checks if check not in journal.green]
+    journal.never_green = red if standing.next else [check for check in journal.never_green if check in red]
+    journal.save()
+    if not standing.next:
+        _require_green(session, result)
+    elif broken := [str(check) for check in red if check in standing.proved_checks]:
+        session.emit(
+            Caution(f"Passed stories rest on {', '.join(broken)}, red at the baseline: the next story must mend it.")
+        )
+    elif red:
+        session.emit(Note(f"Not green yet, so required only of a story that asks for it: {', '.join(map(str, red))}."))
+
+
+def _require_green(session: Session, result: GateResult) -> None:
+    """With no story to work on, the baseline is the verdict. What the backlog never set out to mend is excused."""
+    excused = set(session.journal.never_green) - {BUILD, *session.standing.proved_checks}
+    if all(verdict is Verdict.PASS or check in excused for check, verdict in result.checks.items()):
+        return
+    if result.verdict is Verdict.FAIL:
+        raise RunStoppedError(f"No story is open, and the gate fails. {result.diagnosis}")
+    raise NoVerdictError(f"No verdict on the baseline. {result.diagnosis}")

@@ -1,0 +1,36 @@
+"""The loop's state as `status` and `gate --story` see it: with no lock, and with nothing written."""
+
+from pathlib import Path
+
+from ralph_hil.backlog.reader import Backlog, find_backlog, load_backlog
+from ralph_hil.config.project import Project, find_root, load_project, parse_project
+from ralph_hil.loop.driver_files import DriverFiles
+from ralph_hil.loop.journal import Journal
+from ralph_hil.loop.settings import load_settings
+from ralph_hil.loop.standing import Standing
+
+
+def project_root(directory: Path) -> Path:
+    """Also where an agent has deleted boards.yaml in a turn that is not over."""
+    here = directory.resolve()
+    return here if Journal.load(here).in_turn else find_root(here) or load_project(here).root
+
+
+def before_the_turn(root: Path, journal: Journal) -> tuple[Project, Backlog]:
+    files = DriverFiles(root, root / journal.backlog_path, journal)
+    return parse_project(files.kept("boards.yaml"), root), files.kept_backlog()
+
+
+def look(directory: Path, prd: Path | None) -> tuple[Project | None, Standing]:
+    """During a turn, the files in the working copy are the agent's word, so the driver's copies are read."""
+    root = find_root(directory) or directory.resolve()
+    journal = Journal.load(root)
+    own_path = (root / journal.backlog_path).resolve()
+    if journal.in_turn and (prd is None or prd.resolve() == own_path):
+        kept_project, backlog = before_the_turn(root, journal)
+        return kept_project, Standing(backlog, journal, kept_project.firmware)
+    project = load_project(root) if find_root(root) else None
+    backlog = load_backlog(find_backlog(root, load_settings(root, {"prd": prd}).prd_path(root)))
+    if (backlog.path.resolve(), backlog.branch_name) != (own_path, journal.branch_name):
+        journal = Journal(held=journal.held, held_why=journal.held_why)  # the rest is about another backlog
+    return project, Standing(backlog, journal, project.firmware if project else None)

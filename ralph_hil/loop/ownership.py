@@ -1,0 +1,66 @@
+"""Whose edit is whose: the agent's are put back or counted after each turn, and all later ones are the user's."""
+
+from collections.abc import Iterable
+
+from ralph_hil.backlog.story import Story
+from ralph_hil.loop.events import Caution
+from ralph_hil.loop.journal import Work
+from ralph_hil.loop.record import PutBackRecord
+from ralph_hil.loop.session import Session
+
+_LISTED_PATHS = 12
+
+
+def listed(paths: Iterable[str]) -> str:
+    names = sorted(paths)
+    more = f" and {len(names) - _LISTED_PATHS} more" if len(names) > _LISTED_PATHS else ""
+    return ", ".join(names[:_LISTED_PATHS]) + more
+
+
+def take_up(session: Session, story: Story) -> Work:
+    """Snapshot the working copy, once for all of this story's attempts."""
+    journal = session.journal
+
+    snapshot = session.workspace.snapshot(session.protection(story), journal.held_changes)
+    journal.work = Work(story_id=story.id, title=story.title, snapshot_id=snapshot.id)
+    journal.save()
+    session.workspace.prune([snapshot.id, *(blocked.snapshot_id for blocked in journal.blocked.values())])
+    return journal.work
+
+
+def put_back_protected(session: Session, story: Story, work: Work) -> list[PutBackRecord]:
+    patch = session.patch_path(story.id, "put-back")
+    put_back = session.workspace.guard(session.snapshot_of(work), session.protection(story), patch)
+    name = session.publish(patch).name if patch.exists() else None
+    return [PutBackRecord(path=each.path, reason=each.reason, patch=name) for each in put_back]
+
+
+def report_put_back(session: Session, put_back: list[PutBackRecord]) -> None:
+    for reason, patch in dict.fromkeys((each.reason, each.patch) for each in put_back):
+        paths = listed(each.path for each in put_back if (each.reason, each.patch) == (reason, patch))
+        saved = f" What was undone is in {session.relative(session.run_dir / patch)}." if patch else ""
+        session.emit(Caution(f"Put back {paths}: {reason}.{saved}"))
+
+
+def count_as_the_storys(session: Session, work: Work) -> None:
+    changes = session.workspace.changes(session.snapshot_of(work))
+    work.changes = {change.path: change.digest for change in changes}
+    work.added = [change.path for change in changes if change.kind == "added"]
+    work.shared = [path for path in work.shared if path in work.changes]
+
+
+def adopt(session: Session, work: Work, paths: Iterable[str]) -> None:
+    if names := sorted(paths):
+        work.snapshot_id = session.workspace.adopt(session.snapshot_of(work), names).id
+
+
+def notice_user_edits(session: Session, work: Work, story: Story | None = None) -> None:
+    """With `story`, protected files that version control ignores are looked at too."""
+    snapshot = session.snapshot_of(work)
+    now = {change.path: change.digest for change in session.workspace.changes(snapshot)}
+    protected = session.workspace.protected_changes(snapshot, session.protection(story)) if story else []
+    shared = {path for path in work.changes if path in now and now[path] != work.changes[path]}
+    adopt(session, work, {*now, *protected} - work.changes.keys())
+    work.changes = {path: now[path] for path in work.changes if path in now}
+    work.added = [path for path in work.added if path in now]
+    work.shared = sorted(shared.union(work.shared).intersection(now))

@@ -1,0 +1,126 @@
+"""What a cold agent is told."""
+
+import json
+import shlex
+from pathlib import Path
+
+from ralph_hil.backlog.binding import criteria_of
+from ralph_hil.backlog.story import Story
+from ralph_hil.backlog.writer import pass_mark
+from ralph_hil.config.project import Project
+from ralph_hil.frames.codec import describe_layout
+from ralph_hil.gate.model import Check
+from ralph_hil.loop import progress
+from ralph_hil.loop.guarding import PROMPT_FILES
+from ralph_hil.loop.journal import Work
+from ralph_hil.loop.session import Session
+from ralph_hil.textfile import read_text
+
+MAX_OWN_PROMPT_BYTES = 8 * 1024 * 1024
+_SECTION_CHARS = 12_000
+_RECENT_ENTRIES = 5
+
+_RULES = """\
+- Work on this story alone. Search the code before you write any: it may exist already.
+- Write the real thing: no placeholders, stubs or hard-coded readings.
+- Run no version control command (git, svn). The driver commits.
+- Keep each file's encoding and line endings.
+- `ralph-hil gate --story {typed_id}` runs the checks that will judge you.
+- Append what you learnt to {progress}, under a heading of your own, and keep its "Codebase Patterns" section current.
+- When the story is done, set "{key}" to {value} for {id} in {prd}, and change nothing else in that file. That is your
+  claim: without it the story cannot pass, and with it the driver runs the checks. If you cannot finish, leave it and
+  write down why."""
+
+
+def _clipped(text: str) -> str:
+    half = _SECTION_CHARS // 2
+    return text if len(text) <= _SECTION_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"
+
+
+def _story(story: Story, project: Project) -> str:
+    lines = [story.description] if story.description != story.title else []
+    lines += [f"- {criterion.text}" for criterion in criteria_of(story, project.firmware)]
+    lines += [f"Notes: {story.notes}"] if story.notes else []
+    lines += [_clipped(json.dumps(dict(story.extras), ensure_ascii=False))] if story.extras else []
+    return "\n".join(lines)
+
+
+def _check(check: Check, project: Project) -> str:
+    firmware = project.firmware
+    hears = "its frames must follow the sensor" if project.frames else "it must run with no fault and no reset"
+    return {
+        "build": f"build: `{firmware.build}` in {firmware.directory} must leave {firmware.image}",
+        "test": f"test: `{firmware.test}` in {firmware.directory}",
+        "hil": f"hil: the image is flashed to the board, and {hears}",
+    }.get(check.kind, str(check))
+
+
+def _frames(project: Project) -> str:
+    if project.frames:
+        return describe_layout(project.frames)
+    return f"The serial console must show text that matches: {project.expect}" if project.expect else ""
+
+
+def _protected(story: Story, project: Project) -> str:
+    names = ", ".join((*project.firmware.protect, "boards.yaml", "the files named in checks"))
+    text = f"Edits to these are put back before the checks run: {names}. You may add new tests, and add entries to a"
+    text += " project file's list of sources."
+    return f"{text} This story may also edit: {', '.join(story.may_edit)}." if story.may_edit else text
+
+
+def _reading(root: Path) -> str:
+    present = [name for name in ("AGENTS.md", "specs/") if (root / name).exists()]
+    return f"Read {' and '.join(present)} first." if present else ""
+
+
+def own_prompt(root: Path) -> str:
+    paths = [root / name for name in PROMPT_FILES]
+    return "\n\n".join(read_text(path, MAX_OWN_PROMPT_BYTES).text for path in paths if path.is_file())
+
+
+def _memory(session: Session) -> dict[str, str]:
+    memory = progress.read(session.files.progress_path)
+    return {
+        "What earlier turns learnt": _clipped("\n".join(memory.patterns)) if memory.has_patterns else "",
+        "Recent progress": _clipped("\n".join(memory.entries[-_RECENT_ENTRIES:])),
+    }
+
+
+def _joined(opening: str, sections: dict[str, str]) -> str:
+    parts = [f"# {title}\n\n{text.strip()}" for title, text in sections.items() if text.strip()]
+    return "\n\n".join((opening.strip(), *parts)) + "\n"
+
+
+def story_prompt(session: Session, story: Story, work: Work) -> str:
+    project, backlog = session.project, session.backlog
+    key, value = pass_mark(backlog, story.id)
+    rules = _RULES.format(
+        id=story.id,
+        typed_id=shlex.quote(story.id.removeprefix("#")),
+        key=key,
+        value=json.dumps(value, ensure_ascii=False),
+        prd=session.relative(backlog.path),
+        progress=session.relative(session.files.progress_path),
+    )
+    opening = f"You are working unattended on one story of a firmware backlog. {_reading(project.root)}"
+    sections = {
+        "The project": "\n".join((backlog.project[:200], _clipped(backlog.description))),
+        f"Your story: {story}": _story(story, project) or story.title,
+        "Checks": "\n".join(f"- {_check(check, project)}" for check in session.standing.required_of(story)),
+        "Serial output": _frames(project),
+        "Protected files": _protected(story, project),
+        **_memory(session),
+        "Why the last attempt did not pass (its files are still in place)": _clipped(work.failure),
+        "The project's own instructions (where they differ, the story and the rules win)": own_prompt(project.root),
+        "Rules": rules,
+    }
+    return _joined(opening, sections)
+
+
+def picking_prompt(session: Session, ready: list[Story]) -> str:
+    opening = (
+        "Choose which of these firmware stories should be done next. Read what you need, change nothing, and end your"
+        f" answer with the line `PICK: <id>`. {_reading(session.project.root)}"
+    )
+    listed = "\n".join(f"- {story}: {story.description[:300]}" for story in ready)
+    return _joined(opening, {"Ready stories": _clipped(listed), **_memory(session)})

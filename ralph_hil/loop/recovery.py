@@ -1,0 +1,101 @@
+"""Taking a working copy over: the lock, and whatever a killed driver left behind."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from ralph_hil import process
+from ralph_hil.backlog.reader import Backlog, find_backlog, load_backlog
+from ralph_hil.backlog.story import Story
+from ralph_hil.backlog.writer import save_backlog, with_passes
+from ralph_hil.config.project import load_project
+from ralph_hil.errors import RalphError, UsageError
+from ralph_hil.loop import ownership
+from ralph_hil.loop.events import Caution, Emit, Note
+from ralph_hil.loop.journal import Journal, Phase, Work
+from ralph_hil.loop.lock import sole_driver
+from ralph_hil.loop.onlooker import before_the_turn, project_root
+from ralph_hil.loop.session import Session
+from ralph_hil.loop.settings import Settings, load_settings
+from ralph_hil.loop.turns import moved_error
+from ralph_hil.workspace.detect import open_vcs
+from ralph_hil.workspace.vcs import Vcs
+
+AfterKill = Literal["keep", "restore"]
+
+
+@contextmanager
+def open_session(
+    directory: Path, options: Mapping[str, Any], emit: Emit, after_kill: AfterKill | None = None
+) -> Iterator[Session]:
+    root = project_root(directory)
+    settings = load_settings(root, options)
+    vcs = open_vcs(root, settings.vcs)
+    with sole_driver(vcs.top):
+        journal = Journal.load(root)
+        if journal.process_mark and (count := process.end_marked(journal.process_mark)):
+            emit(Caution(f"Ended {count} process(es) that a killed run had left behind."))
+        if journal.work and journal.in_turn:
+            _recover_turn(_as_before_the_turn(root, settings, vcs, journal, emit), journal.work, after_kill)
+            settings = load_settings(root, options)
+        project = load_project(root)
+        backlog = load_backlog(find_backlog(root, settings.prd_path(root)))
+        journal.process_mark = process.mark_children()
+        journal.save()
+        yield Session(project, settings, vcs, journal, backlog, emit)
+
+
+def _as_before_the_turn(root: Path, settings: Settings, vcs: Vcs, journal: Journal, emit: Emit) -> Session:
+    project, backlog = before_the_turn(root, journal)
+    return Session(project, settings, vcs, journal, backlog, emit)
+
+
+def _terms(story: Story) -> object:
+    return story.criteria, story.checks, story.may_edit
+
+
+def _edited_backlog(before: Backlog) -> Backlog | None:
+    """The file as it stands, unless a story was lost from it or is now judged differently."""
+    with suppress(RalphError):
+        found = load_backlog(before.path)
+        if all(story.id in found.by_id and _terms(found.by_id[story.id]) == _terms(story) for story in before.stories):
+            return found
+    return None
+
+
+def _reset_unproved(session: Session, found: Backlog) -> None:
+    proved = {story.id for story in session.backlog.stories if story.passes}
+    unproved = [story.id for story in found.stories if story.passes and story.id not in proved]
+    for story_id in unproved:
+        found = with_passes(found, story_id, False)
+    if unproved:
+        save_backlog(found)
+        session.emit(Note(f"Reset `passes` of {', '.join(unproved)}, which no gate had proved."))
+
+
+def _recover_turn(session: Session, work: Work, after_kill: AfterKill | None) -> None:
+    story, files = session.backlog.by_id[work.story_id], session.files
+    session.emit(Note(f"The last run was killed during a turn on {story}."))
+    with suppress(UsageError):
+        _reset_unproved(session, load_backlog(session.backlog.path))
+    changed = session.workspace.protected_changes(session.snapshot_of(work), session.protection(story))
+    backlog_is_sound = _edited_backlog(session.backlog) is not None
+    if after_kill is None and (changed or not backlog_is_sound):
+        names = [*changed, *([] if backlog_is_sound else [session.relative(session.backlog.path)])]
+        raise UsageError(
+            f"Protected files have changed since, and there is no telling by whom: {', '.join(names)}.",
+            "If the edits are yours, go on with `ralph-hil run --after-kill keep`. If they are the agent's,"
+            " `ralph-hil run --after-kill restore` saves them as a patch and puts the files back.",
+        )
+    if after_kill == "keep":
+        _reset_unproved(session, load_backlog(session.backlog.path))
+        ownership.adopt(session, work, changed)
+    undos = files.memory_undo() + ([] if backlog_is_sound or after_kill == "keep" else files.backlog_undo(story.id))
+    put_back = session.undo(story.id, undos) + ownership.put_back_protected(session, story, work)
+    ownership.report_put_back(session, put_back)
+    ownership.count_as_the_storys(session, work)
+    position = session.vcs.position()
+    session.move(work, Phase.GATE if work.claimed and position == work.position else Phase.READY)
+    if position != work.position:
+        raise moved_error(work.position, position)

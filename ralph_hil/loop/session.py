@@ -1,0 +1,106 @@
+"""A working copy in the driver's hands: its configuration, backlog, journal and files."""
+
+import itertools
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from ralph_hil.backlog.reader import Backlog, load_backlog
+from ralph_hil.backlog.story import Story
+from ralph_hil.backlog.writer import save_backlog
+from ralph_hil.config.project import Project
+from ralph_hil.loop.driver_files import DriverFiles, Undo
+from ralph_hil.loop.events import Emit
+from ralph_hil.loop.guarding import protection_for
+from ralph_hil.loop.journal import Journal, Phase, Work
+from ralph_hil.loop.record import RUNS_FOLDER, PutBackRecord, now
+from ralph_hil.loop.settings import Settings
+from ralph_hil.loop.standing import Standing
+from ralph_hil.storage import write_atomically, writing
+from ralph_hil.workspace.protection import Protection
+from ralph_hil.workspace.snapshot import Snapshot
+from ralph_hil.workspace.vcs import Vcs
+from ralph_hil.workspace.workspace import Workspace
+
+
+def unused(path: Path) -> Path:
+    """`path`, or the same with a number."""
+    numbered = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
+
+
+def file_name(text: str) -> str:
+    """A story's id or a branch as part of a name that every system takes."""
+    return "".join(char if char.isascii() and char.isalnum() else "-" for char in text).strip("-")[:60] or "x"
+
+
+class Session:
+    def __init__(
+        self, project: Project, settings: Settings, vcs: Vcs, journal: Journal, backlog: Backlog, emit: Emit
+    ) -> None:
+        self.project, self.settings, self.vcs, self.journal, self.backlog = project, settings, vcs, journal, backlog
+        self.emit = emit
+        self.root = project.root
+        self.files = DriverFiles(self.root, backlog.path, journal)
+        names = map(self.relative, (backlog.path, self.files.progress_path))
+        self.driver_paths = [name for name in names if not name.startswith("../") and not Path(name).is_absolute()]
+        self.workspace = Workspace(project, vcs, journal.folder / "snapshots", self.driver_paths)
+        self.run_dir = unused(self.root / RUNS_FOLDER / f"{now():%Y%m%d-%H%M%S}")
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.backlog, self.journal, self.project.firmware)
+
+    @property
+    def boards(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.settings.board)) or (self.project.default_board,)
+
+    def relative(self, path: Path) -> str:
+        real = path.parent.resolve() / path.name
+        return Path(os.path.relpath(real, self.root) if real.drive == self.root.drive else real).as_posix()
+
+    def reload_backlog(self) -> None:
+        """Between turns the file is the user's to edit."""
+        self.backlog = load_backlog(self.backlog.path)
+
+    def edit_backlog(self, edit: Callable[[Backlog], Backlog]) -> None:
+        self.reload_backlog()
+        edited = edit(self.backlog)
+        if edited is not self.backlog:
+            save_backlog(edited)
+        self.backlog = edited
+        self.files.keep_backlog(edited)
+
+    def protection(self, story: Story) -> Protection:
+        return protection_for(self.project, self.backlog, story)
+
+    def snapshot_of(self, work: Work) -> Snapshot:
+        return self.workspace.load(work.snapshot_id)
+
+    def move(self, work: Work, phase: Phase) -> None:
+        work.phase = phase
+        self.journal.save()
+
+    def patch_path(self, story_id: str, what: str) -> Path:
+        """In the state folder: a later `git clean` must not take the only copy of someone's work."""
+        name = f"{self.run_dir.name}-{file_name(story_id)}-{what}.patch"
+        return unused(self.journal.folder / "patches" / name)
+
+    def publish(self, patch: Path) -> Path:
+        """A copy beside the run's other evidence."""
+        copy = self.run_dir / patch.name.removeprefix(f"{self.run_dir.name}-")
+        with writing(copy):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(patch, copy)
+        return copy
+
+    def undo(self, story_id: str, undos: list[Undo]) -> list[PutBackRecord]:
+        reported = [undo for undo in undos if undo.reason]
+        patch = self.patch_path(story_id, "driver-files")
+        if reported:
+            write_atomically(patch, b"".join(undo.patch(self.relative(undo.path)) for undo in reported))
+        for undo in undos:
+            undo.apply()
+        name = self.publish(patch).name if reported else None
+        return [PutBackRecord(path=self.relative(undo.path), reason=undo.reason, patch=name) for undo in reported]

@@ -1,0 +1,38 @@
+"""How often a Stop hook has already sent one agent session back to work."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ralph_hil.loop.stored import load_stored, save_stored
+from ralph_hil.storage import project_state_dir
+
+_KEPT_SESSIONS = 50
+
+
+class _Counts(BaseModel):
+    version: Literal[1] = 1
+    blocks: dict[str, int] = {}
+
+
+class BlockCount:
+    def __init__(self, root: Path, hook_input: bytes) -> None:
+        self._path = project_state_dir(root) / "stop-hook.json"
+        self._counts = load_stored(self._path, _Counts) if self._path.exists() else _Counts()
+        session_id = ""
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            session_id = ascii(json.loads(hook_input)["session_id"])
+        self._key = hashlib.sha256(session_id.encode()).hexdigest()[:16]
+
+    @property
+    def value(self) -> int:
+        return self._counts.blocks.get(self._key, 0)
+
+    def set(self, value: int) -> None:
+        others = [(key, count) for key, count in self._counts.blocks.items() if key != self._key]
+        self._counts.blocks = dict([*others[-_KEPT_SESSIONS:], (self._key, value)])
+        save_stored(self._path, self._counts)

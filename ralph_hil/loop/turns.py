@@ -1,0 +1,180 @@
+"""One agent turn: start it cold, ride out a busy service, then restore what it should not have touched."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+
+from ralph_hil.agents.agent import Turn
+from ralph_hil.agents.outcome import Ending, Outcome
+from ralph_hil.backlog.story import Story
+from ralph_hil.backlog.writer import is_claimed
+from ralph_hil.errors import AgentError, VcsError
+from ralph_hil.loop import crew, ownership, prompt
+from ralph_hil.loop.events import Activity, Caution, Note
+from ralph_hil.loop.interrupts import uninterrupted
+from ralph_hil.loop.journal import Phase, Work
+from ralph_hil.loop.limits import Limits, RunStoppedError
+from ralph_hil.loop.record import TurnRecord, now
+from ralph_hil.loop.session import Session, file_name, unused
+
+_LONGEST_USAGE_WAIT = timedelta(days=8)
+_PICK_TIMEOUT_S = 300.0
+_KEPT_TEXT_CHARS = 4000
+
+
+def moved_error(before: str, after: str) -> VcsError:
+    return VcsError(
+        f"Version control moved during the agent's turn, from {before} to {after}: it committed by itself, or switched"
+        " branch. The gate has proved none of that, and no history was rewritten.",
+        "Look at the log and undo what you do not want. Then run again, and the story goes on.",
+    )
+
+
+class Turns:
+    def __init__(self, session: Session, limits: Limits) -> None:
+        self._session, self._limits = session, limits
+
+    def take(self, story: Story, work: Work, record: TurnRecord) -> None:
+        """Leaves `work` at the gate if the agent claimed the story. If not, `record` says why."""
+        retries = 0
+        while True:
+            outcome = self._start(story, work, record, prompt.story_prompt(self._session, story, work))
+            if work.phase is Phase.GATE:
+                return
+            record.detail = outcome.message
+            if outcome.ending not in (Ending.TRANSIENT, Ending.USAGE_LIMIT):
+                self._end_unclaimed(work, record, outcome)
+                return
+            record.reason = "api-failed" if outcome.ending is Ending.TRANSIENT else "usage-limit"
+            # A reset time is worth one wait even where no retry is allowed.
+            if retries >= self._session.settings.max_retries + (outcome.resume_at is not None):
+                record.reason = "api-failed"
+                return
+            self._wait(outcome, retries)
+            self._session.reload_backlog()
+            ownership.notice_user_edits(self._session, work, story)
+            retries += 1
+
+    def _end_unclaimed(self, work: Work, record: TurnRecord, outcome: Outcome) -> None:
+        record.reason = "stopped"
+        self._limits.require_time_and_money()  # a turn that our own limit cut short is no attempt
+        if outcome.ending is Ending.FATAL:
+            record.reason = "agent-failed"
+            raise AgentError(outcome.message, outcome.remedy)
+        if outcome.ending is Ending.TIMED_OUT:
+            record.reason = "timed-out"
+            record.detail = f"The turn was ended after {self._session.settings.agent_timeout_s:g} s, with no claim."
+        else:
+            record.reason = "no-claim"
+            record.detail = f"The agent did not claim the story in prd.json. {outcome.message}".strip()
+        count_failure(self._session, work, record)
+
+    def _wait(self, outcome: Outcome, retries: int) -> None:
+        self._limits.require_time_and_money()
+        delay_s = self._limits.back_off_s(retries)
+        if outcome.ending is Ending.USAGE_LIMIT and outcome.resume_at is None:
+            delay_s = self._session.settings.retry_max_delay_s
+        moment = now() + timedelta(seconds=delay_s)
+        if outcome.resume_at and outcome.resume_at.astimezone() > now():
+            moment = outcome.resume_at.astimezone()
+            if moment > now() + _LONGEST_USAGE_WAIT:
+                raise RunStoppedError(f"The agent's usage limit lasts until {moment:%Y-%m-%d}.", "Run again then.")
+            self._session.emit(Note(f"Usage limit: waiting until {moment:%Y-%m-%d %H:%M:%S}. {outcome.message}"))
+        else:
+            self._session.emit(
+                Note(f"The agent's service is busy: retry {retries + 1} in {delay_s:g} s. {outcome.message}")
+            )
+        self._limits.wait_until(moment)
+
+    def pick(self, ready: list[Story], record: TurnRecord) -> Story:
+        """The agent's choice among the ready stories. Its prose can choose nothing else."""
+        session, first = self._session, ready[0]
+        work = ownership.take_up(session, first)
+        outcome = self._start(first, work, record, prompt.picking_prompt(session, ready), read_only=True)
+        if work.changes:
+            patch = session.patch_path(first.id, "picking")
+            session.workspace.set_aside(session.snapshot_of(work), sorted(work.changes), patch)
+            session.emit(Caution(f"Put back {ownership.listed(work.changes)}: picking is read-only. See {patch}."))
+        session.journal.work = None
+        session.journal.save()
+        if outcome.ending is Ending.FATAL:
+            raise AgentError(outcome.message, outcome.remedy)
+        chosen = _last_named(ready, outcome.final_text)
+        session.emit(
+            Note(f"The agent picked {chosen}." if chosen else "The agent picked no ready story: going by priority.")
+        )
+        return chosen or first
+
+    def _start(self, story: Story, work: Work, record: TurnRecord, text: str, read_only: bool = False) -> Outcome:
+        session, settings = self._session, self._session.settings
+        agent = crew.agent_for(settings, None if read_only else story)
+        timeout_s = min(settings.agent_timeout_s, _PICK_TIMEOUT_S) if read_only else settings.agent_timeout_s
+        turn = Turn(
+            prompt=text,
+            cwd=session.root,
+            env=crew.environment(session, work),
+            timeout_s=self._limits.within_deadline(timeout_s),
+            log_path=unused(session.run_dir / f"{record.iteration:03}-{file_name(story.id)}-agent.log"),
+            wrapper=crew.confinement(session, [*agent.settings_paths, session.backlog.path.parent]),
+            read_only=read_only,
+            budget_usd=self._limits.budget_usd,
+            on_activity=lambda line: session.emit(Activity(line)),
+        )
+        record.agent, record.agent_log = agent.name, turn.log_path.name
+        changes_before, put_back_before = work.changes, len(record.put_back)
+        session.files.keep_before_turn(session.backlog)
+        work.position, work.claimed = session.vcs.position(), False
+        session.move(work, Phase.TURN)
+        try:
+            outcome = agent.run_interactive(turn) if settings.interactive and not read_only else agent.run(turn)
+            _note_outcome(record, outcome)
+        finally:
+            with uninterrupted():
+                self._restore(story, work, record, may_claim=not read_only)
+        did_nothing = work.changes == changes_before and len(record.put_back) == put_back_before
+        if outcome.ending is Ending.FINISHED and outcome.sounds_busy and did_nothing:
+            return replace(outcome, ending=Ending.TRANSIENT)
+        return outcome
+
+    def _restore(self, story: Story, work: Work, record: TurnRecord, may_claim: bool) -> None:
+        session, files = self._session, self._session.files
+        work.claimed = may_claim and is_claimed(session.backlog, story.id)
+        session.journal.save()
+        put_back = session.undo(story.id, files.backlog_undo(story.id) + files.memory_undo())
+        put_back += ownership.put_back_protected(session, story, work)
+        ownership.count_as_the_storys(session, work)
+        position = session.vcs.position()
+        session.move(work, Phase.GATE if work.claimed and position == work.position else Phase.READY)
+        record.put_back += put_back
+        ownership.report_put_back(session, put_back)
+        if position != work.position:
+            record.reason = "agent-committed"
+            raise moved_error(work.position, position)
+
+
+def count_failure(session: Session, work: Work, record: TurnRecord) -> None:
+    """Use up an attempt, and keep what the next one must be told."""
+    work.attempts_used += 1
+    work.failure = record.detail
+    if record.put_back:
+        work.failure += (
+            f"\n\nYour edits to these files were put back: {ownership.listed({each.path for each in record.put_back})}."
+        )
+    session.move(work, Phase.READY)
+
+
+def _note_outcome(record: TurnRecord, outcome: Outcome) -> None:
+    record.agent_text = outcome.final_text[-_KEPT_TEXT_CHARS:]
+    record.input_tokens += outcome.input_tokens or 0
+    record.output_tokens += outcome.output_tokens or 0
+    if outcome.cost_usd is not None:
+        record.cost_usd = (record.cost_usd or 0) + outcome.cost_usd
+
+
+def _last_named(ready: list[Story], text: str) -> Story | None:
+    """The first id after the last `PICK:`, or with no such line the last id named."""
+    by_id = {story.id: story for story in ready}
+    ids = "|".join(map(re.escape, sorted(by_id, key=len, reverse=True)))
+    _, marker, answer = text.rpartition("PICK:")
+    named = re.findall(rf"(?<![A-Za-z0-9-])(?:{ids})(?![A-Za-z0-9-])", answer)
+    return by_id[named[0 if marker else -1]] if named else None
