@@ -8,7 +8,7 @@ from ralph_hil.backlog.binding import criteria_of
 from ralph_hil.backlog.story import Story
 from ralph_hil.backlog.writer import pass_mark
 from ralph_hil.config.project import Project
-from ralph_hil.frames.codec import describe_layout
+from ralph_hil.frames.description import describe_layout
 from ralph_hil.gate.model import Check
 from ralph_hil.loop import progress
 from ralph_hil.loop.guarding import PROMPT_FILES

@@ -51,10 +51,10 @@ class Settings(Section):
     max_attempts: Count = 3
     on_blocked: Annotated[Literal["skip", "stop", "ask"] | None, AnyCase] = None
     max_retries: Annotated[int, Field(ge=0, le=1000)] = 5
-    retry_base_delay_s: Seconds = Field(10, alias="retry_base_delay")
-    retry_max_delay_s: Seconds = Field(300, alias="retry_max_delay")
-    agent_timeout_s: PositiveSeconds = Field(1800, alias="agent_timeout")
-    bench_wait_s: Seconds = Field(600, alias="bench_wait")
+    retry_base_delay_s: Seconds = Field(default=10, alias="retry_base_delay")
+    retry_max_delay_s: Seconds = Field(default=300, alias="retry_max_delay")
+    agent_timeout_s: PositiveSeconds = Field(default=1800, alias="agent_timeout")
+    bench_wait_s: Seconds = Field(default=600, alias="bench_wait")
     summarize_every: Annotated[int, Field(ge=0)] = 3
     keep_entries: Annotated[int, Field(ge=0)] = 5
     max_cost: Annotated[float, Field(gt=0)] | None = None
