@@ -11,8 +11,8 @@ def options_of(root, keys):
 
 
 def test_options_reach_pyocd_with_their_types(tmp_path):
-    keys = "pyocd_options: {frequency: 4MHz, reset_type: hardware, Reset__Hold_Time: 0.5, smart_flash: false, chip_erase: sector}"
-    options = new_session(None, options_of(tmp_path, keys)).options
+    given = "frequency: 4MHz, reset_type: hardware, Reset__Hold_Time: 0.5, smart_flash: false, chip_erase: sector"
+    options = new_session(None, options_of(tmp_path, f"pyocd_options: {{{given}}}")).options
     assert [options[name] for name in ("frequency", "reset_type", "reset.hold_time", "smart_flash")] == [
         4_000_000,
         "hardware",

@@ -68,6 +68,15 @@ class RemoteProbe(TCPClientProbe):  # type: ignore[misc]
         super().__init__(f"{host.replace(':', '.')}:{port}")
         self._socket = _Link(host, port)
 
+    def open(self) -> None:
+        try:
+            super().open()
+        except BaseException:
+            # The server counts opens and closes: after one close too many it never opens the probe again.
+            self._is_open = False
+            self._socket.close()
+            raise
+
     def close(self) -> None:
         try:
             super().close()

@@ -75,7 +75,7 @@ def _await_result(child: Any, messages: Any, deadline_s: float, on_event: Callab
         elif kind == _RESULT:
             return value
         elif kind == _ERROR:
-            raise value
+            raise cast(RalphError, value)
         elif not was_alive:
             child.join(1)
             raise BenchError(
