@@ -103,8 +103,11 @@ class Machine(Protocol):
     def changed(self) -> None:
         """This access had an effect, so the loop that made it is not idle."""
 
-    def counter_read(self) -> None:
-        """This read's value follows time. A loop that keeps polling it is hurried, never past a timer."""
+    def counter_read(self, wraps_in_cycles: int = ...) -> None:
+        """This read's value follows time. A loop that keeps polling it is hurried, never past a timer or the wrap.
+
+        Hurrying tries a later time first, so the next read may come at an earlier one, since the last wrap.
+        """
 
     def note_unmodelled(self, what: str) -> None:
         """List something that the firmware set up and that does nothing here. It changes no verdict."""
@@ -129,7 +132,7 @@ class Peripheral:
     """
 
     SIZE: ClassVar[int] = 0x400
-    """Bytes of address space, a multiple of 0x400."""
+    """Bytes of address space."""
 
     RESET_VALUES: ClassVar[Mapping[int, int]] = {}
 
@@ -149,7 +152,7 @@ class Peripheral:
         self.registers.update(self.RESET_VALUES)
 
     def read(self, offset: int) -> int:
-        """The word at an aligned offset. The bus picks the bytes of a narrower read."""
+        """The word at an aligned offset. The bus picks the bytes of a narrower read. BusError faults the core."""
         return self.registers[offset]
 
     def write(self, offset: int, value: int) -> None:

@@ -1,0 +1,267 @@
+"""An STM32F407 without its peripherals: the core, the memories and the run loop. It is peripheral.py's `Machine`."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+
+from ralph_hil.errors import VirtualLimitError
+from ralph_hil.sim.core.bus import Bus
+from ralph_hil.sim.core.counters import CounterLoops
+from ralph_hil.sim.core.cpu import Cpu
+from ralph_hil.sim.core.debug import Debug
+from ralph_hil.sim.core.dwt import Dwt
+from ralph_hil.sim.core.fpb import Fpb
+from ralph_hil.sim.core.idle import Mark
+from ralph_hil.sim.core.memory import SRAM_BASE, SRAM_END, Memory
+from ralph_hil.sim.core.nvic import Nvic
+from ralph_hil.sim.core.pace import Pace
+from ralph_hil.sim.core.registers import PC
+from ralph_hil.sim.core.rom_table import coresight_tables
+from ralph_hil.sim.core.scb import SystemControl
+from ralph_hil.sim.core.systick import SysTick
+from ralph_hil.sim.core.timeline import NEVER, RESET_CLOCK_HZ, Alarm, Timeline
+from ralph_hil.sim.core.traffic import Traffic
+from ralph_hil.sim.core.trial import Trial
+from ralph_hil.sim.core.unmodelled import Unmodelled
+from ralph_hil.sim.engine import Engine
+from ralph_hil.sim.peripheral import Peripheral, ResetCause
+
+RESET_CYCLES = 320
+"""The chip stretches every reset to a pulse of 20 µs."""
+
+
+class Chip:
+    def __init__(self, *, skip_idle: bool = True, warp_counters: bool = True) -> None:
+        self.lock = threading.RLock()
+        """Held by whoever uses the chip while it is served to other programs."""
+        self.wall_deadline: float | None = None
+        """The `time.monotonic()` after which `run` raises VirtualLimitError."""
+        self.on_reset: Callable[[ResetCause], None] = lambda cause: None
+        self.on_deep_sleep: Callable[[bool], None] = lambda entering: None
+        self.reset_by_debugger = False
+        self._warp_counters = warp_counters
+        self._requested_reset: ResetCause | None = None
+        self._alarm_serials = itertools.count(1)
+        self._build_core(skip_idle)
+        self._attach_core_peripherals()
+        self._end_of_run = Alarm(self._timeline, self._finish_run, serial=1 << 30)
+        self._is_running = False
+        self.flash = self.memory.flash
+        self.system_memory = self.memory.system
+        self.unmodelled = self._unmodelled.listed
+        self.attach = self._bus.attach
+        self.reset(ResetCause.POWER_ON)
+
+    def _build_core(self, skip_idle: bool) -> None:
+        self._engine = engine = Engine()
+        self._timeline = timeline = Timeline(engine)
+        self.memory = memory = Memory(engine)
+        self.cpu = cpu = Cpu(engine, memory, timeline)
+        self._traffic = traffic = Traffic(engine, timeline, cpu)
+        self._bus = bus = Bus(engine, memory, timeline, cpu, traffic)
+        self._unmodelled = Unmodelled(timeline, cpu, traffic)
+        trial = Trial(engine, memory, timeline, cpu, bus)
+        self._counters = CounterLoops(engine, timeline, cpu, bus, trial)
+        mark = Mark(memory, timeline, cpu, bus, self._unmodelled)
+        self._pace = Pace(timeline, cpu, bus, traffic, mark, trial, self._counters, skip_idle=skip_idle)
+        cpu.on_deep_sleep = self._set_deep_sleep
+
+    def _attach_core_peripherals(self) -> None:
+        timeline, cpu = self._timeline, self.cpu
+        scb, dwt = SystemControl(self, timeline, cpu), Dwt(self, timeline, cpu)
+        self._systick = SysTick(self, timeline, cpu.priorities)
+        self._debug = Debug(self, timeline, cpu, scb, dwt)
+        self._system: list[Peripheral] = [scb, self._systick, Nvic(self, timeline, cpu.priorities)]
+        self._debug_logic: list[Peripheral] = [self._debug, dwt, Fpb(self, self._engine, self.memory)]
+        for peripheral in (*self._system, *self._debug_logic, *coresight_tables(self)):
+            self._bus.attach(peripheral)
+
+    # -- running
+
+    def run(self, duration_s: float, *, until_halted: bool = False) -> None:
+        """Advance virtual time. What the firmware does is the same however a span is cut into calls."""
+        timeline, cpu = self._timeline, self.cpu
+        self._end_of_run.start(duration_s)
+        self._is_running = True
+        with self._engine.guarding_callbacks():
+            while self._is_running and not (until_halted and cpu.halted):
+                if self.wall_deadline is not None and time.monotonic() > self.wall_deadline:
+                    raise self._out_of_wall_time()
+                if self._requested_reset:
+                    self.reset(self._requested_reset)
+                elif timeline.next_due <= timeline.cycles:
+                    timeline.fire_due()
+                elif cpu.halted:
+                    timeline.hold()
+                else:
+                    self._advance()
+        self._end_of_run.cancel()
+
+    def _advance(self) -> None:
+        timeline, cpu = self._timeline, self.cpu
+        if cpu.sleep and cpu.has_reason_to_wake():
+            cpu.wake()
+        if cpu.sleep or cpu.exceptions.locked_up or self._debug.is_held_in_reset:
+            self._pace.note_sleep()
+            timeline.cycles = timeline.next_due
+            return
+        if cpu.priorities.pending and self._take_interrupt():
+            self._pace.note_entry()
+            if timeline.next_due <= timeline.cycles or cpu.halted or cpu.exceptions.locked_up:
+                return
+        self._pace.advance()
+
+    def _take_interrupt(self) -> bool:
+        cpu = self.cpu
+        number = 0 if self._debug.masks_interrupts else cpu.exceptions.preempting()
+        if number:
+            cpu.exceptions.enter(number)
+        if cpu.priorities.pending:
+            cpu.watch_for_unmasking()
+        return bool(number)
+
+    def _finish_run(self) -> None:
+        self._is_running = False
+
+    def _out_of_wall_time(self) -> VirtualLimitError:
+        where = f"after {self.time_s:.2f} virtual seconds, with the core at {self.cpu.registers.values[PC]:#010x}"
+        cause = self.stuck_on_unmodelled() or "Firmware that never idles runs slower here than on silicon."
+        return VirtualLimitError(f"The virtual board ran out of wall time {where}. {cause}", "Use a real board.")
+
+    def _set_deep_sleep(self, entering: bool) -> None:
+        self._systick.set_deep_sleep(entering)
+        self.on_deep_sleep(entering)
+
+    def reset(self, cause: ResetCause, *, by_debugger: bool = False) -> None:
+        self._requested_reset = None
+        self.reset_by_debugger = by_debugger
+        self._timeline.set_hz(RESET_CLOCK_HZ)
+        self._timeline.changes += 1
+        self.cpu.reset()
+        self.memory.reset()
+        self._unmodelled.silent_irqs.clear()
+        for peripheral in self._system + (self._debug_logic if cause is ResetCause.POWER_ON else []):
+            peripheral.reset()
+        if by_debugger or cause is ResetCause.POWER_ON:  # a firmware's own resets are part of its story
+            self._traffic.restart()
+            self._unmodelled.restart()
+        self.on_reset(cause)
+        self.cpu.boot()
+        if cause is not ResetCause.POWER_ON:
+            self._timeline.cycles += RESET_CYCLES
+        self._pace.reset()
+        self._debug.note_core_reset()
+
+    def stuck_on_unmodelled(self) -> str | None:
+        return self._unmodelled.stuck()
+
+    @property
+    def last_waited_s(self) -> float:
+        """When the firmware was last seen in the wait that `stuck_on_unmodelled` names."""
+        return self._unmodelled.last_waited_s
+
+    def timing_is_approximate(self) -> str | None:
+        return self._traffic.timing_is_approximate()
+
+    @property
+    def flash_writer(self) -> Callable[[int, int, int], None]:
+        """Called with (offset, size, value) for each store into flash."""
+        return self._bus.flash_writer
+
+    @flash_writer.setter
+    def flash_writer(self, writer: Callable[[int, int, int], None]) -> None:
+        self._bus.flash_writer = writer
+
+    # -- for the debugger
+
+    @property
+    def is_held_in_reset(self) -> bool:
+        return self._debug.is_held_in_reset
+
+    def hold_in_reset(self, held: bool) -> None:
+        if held or self._debug.is_held_in_reset:
+            self.reset(ResetCause.PIN, by_debugger=True)
+        self._debug.is_held_in_reset = held
+
+    @property
+    def runs_from_ram(self) -> bool:
+        return not self.cpu.halted and SRAM_BASE <= self.cpu.registers.values[PC] < SRAM_END
+
+    def debugger_write(self, address: int, size: int, value: int) -> None:
+        """Write, and carry out at once a reset or a step that this asks for."""
+        self._bus.write(address, size, value)
+        if self._requested_reset:
+            self.reset(self._requested_reset, by_debugger=True)
+        if self._debug.step_is_requested:
+            self._debug.step_is_requested = False
+            self._timeline.fire_due()
+            with self._engine.guarding_callbacks():
+                if not self._take_interrupt():
+                    self.cpu.execute(1)
+            self._debug.halt()
+
+    # -- Machine
+
+    @property
+    def cycles(self) -> int:
+        return self._timeline.now
+
+    @property
+    def time_s(self) -> float:
+        return self._timeline.time_s
+
+    @property
+    def hclk_hz(self) -> int:
+        return self._timeline.hz
+
+    @property
+    def halted(self) -> bool:
+        return self.cpu.halted
+
+    def set_hclk(self, hz: int) -> None:
+        self._timeline.set_hz(max(1, hz))
+
+    def timer(self, callback: Callable[[], None]) -> Alarm:
+        return Alarm(self._timeline, callback, next(self._alarm_serials))
+
+    def set_irq(self, irq: int, level: bool) -> None:
+        self.cpu.priorities.set_line(irq, level)
+
+    def signal_event(self) -> None:
+        self.cpu.priorities.event = True
+
+    def request_reset(self, cause: ResetCause) -> None:
+        self._requested_reset = cause
+        self._timeline.changes += 1
+        self._timeline.end_slice()
+
+    def read(self, address: int, size: int) -> int:
+        return self._bus.read(address, size)
+
+    def write(self, address: int, size: int, value: int) -> None:
+        self._bus.write(address, size, value)
+
+    def flash_changed(self) -> None:
+        self.memory.code_is_stale = True
+
+    def changed(self) -> None:
+        self._timeline.changes += 1
+
+    def counter_read(self, wraps_in_cycles: int = NEVER) -> None:
+        self._timeline.changes += 1
+        if self._warp_counters:
+            self._counters.note_read(wraps_in_cycles)
+
+    def note_unmodelled(self, what: str) -> None:
+        self._unmodelled.note(what)
+
+    def read_unmodelled(self, what: str) -> None:
+        if self._engine.begun.value:  # not the debugger
+            self._unmodelled.note_read(what)
+
+    def set_unmodelled_irq(self, irq: int, what: str | None) -> None:
+        if what is None:
+            self._unmodelled.silent_irqs.pop(irq, None)
+        else:
+            self._unmodelled.silent_irqs[irq] = what

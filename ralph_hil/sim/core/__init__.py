@@ -1,0 +1,1 @@
+"""The Cortex-M4: time, memory, exceptions, its own peripherals, and what makes waiting cheap."""

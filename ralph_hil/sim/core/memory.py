@@ -1,0 +1,109 @@
+"""The STM32F407's memories (RM0090, section 2.3), and which of their pages the firmware has used."""
+
+from collections.abc import Iterator
+
+from ralph_hil.sim.engine import EXECUTE, PAGE_SIZE, READ, WRITE, Engine
+from ralph_hil.sim.peripheral import BusError
+
+FLASH_BASE, FLASH_SIZE = 0x0800_0000, 1024 * 1024
+CCM_BASE, CCM_SIZE = 0x1000_0000, 64 * 1024
+SYSTEM_BASE, SYSTEM_SIZE = 0x1FFF_0000, 64 * 1024
+SRAM_BASE, SRAM_SIZE = 0x2000_0000, 128 * 1024
+SRAM_END = SRAM_BASE + SRAM_SIZE
+BOOT_ROM_AND_OTP = range(SYSTEM_BASE, 0x1FFF_7C00)
+OPTION_BYTES = range(0x1FFF_C000, 0x1FFF_C400)
+ERASED = b"\xff"
+
+RamCopy = list[bytes]
+
+
+class Memory:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.flash = bytearray(ERASED * FLASH_SIZE)
+        self.system = bytearray(ERASED * SYSTEM_SIZE)
+        self.sram = bytearray(SRAM_SIZE)
+        self.ccm = bytearray(CCM_SIZE)
+        self.code_is_stale = False
+        self.code_pages: set[int] = set()
+        """Pages of SRAM that have been executed."""
+        self._written_pages: set[int] = set()
+        self._written: list[memoryview] = []
+        engine.map_memory(FLASH_BASE, self.flash, READ | EXECUTE)
+        engine.map_memory(SYSTEM_BASE, self.system, READ | EXECUTE)
+        engine.map_memory(SRAM_BASE, self.sram, READ | WRITE | EXECUTE)
+        engine.map_memory(CCM_BASE, self.ccm, READ | WRITE)
+
+    def reset(self) -> None:
+        """Forget how the last program used the pages. Their contents stay."""
+        self.code_pages.clear()
+        self._written_pages.clear()
+        self._written = []
+        self._engine.forget_pages()
+        self.code_is_stale = True
+
+    def locate_ram(self, address: int, size: int) -> tuple[bytearray, int]:
+        if SRAM_BASE <= address <= SRAM_END - size:
+            return self.sram, address - SRAM_BASE
+        if CCM_BASE <= address <= CCM_BASE + CCM_SIZE - size:
+            return self.ccm, address - CCM_BASE
+        raise BusError(address)
+
+    def locate(self, address: int, size: int) -> tuple[bytearray, int]:
+        offset = address & ~FLASH_BASE  # the chip boots with flash also at zero
+        if offset <= FLASH_SIZE - size:
+            return self.flash, offset
+        last = address + size - 1
+        if any(address in part and last in part for part in (BOOT_ROM_AND_OTP, OPTION_BYTES)):
+            return self.system, address - SYSTEM_BASE
+        return self.locate_ram(address, size)
+
+    def store(self, address: int, data: bytes) -> None:
+        """Write RAM from outside the core."""
+        memory, offset = self.locate_ram(address, len(data))
+        memory[offset : offset + len(data)] = data
+        if self.code_pages and not self.code_pages.isdisjoint(_pages(address, len(data))):
+            self.code_is_stale = True
+
+    def is_first_write(self, page: int) -> bool:
+        return page & ~FLASH_BASE >= FLASH_SIZE and page not in self._written_pages
+
+    def translate(self, page: int, needed: int) -> tuple[int, int] | None:
+        """The page's backing and permissions. RAM gains each permission only when it is first needed."""
+        try:
+            memory, offset = self.locate(page, PAGE_SIZE)
+        except BusError:
+            return None
+        if memory is self.flash:
+            return FLASH_BASE + offset, READ | WRITE | EXECUTE  # stores go to the flash controller
+        if memory is self.system:
+            return None if needed == WRITE else (page, READ | EXECUTE)
+        if needed == EXECUTE:
+            if memory is self.ccm:
+                return None
+            self.code_pages.add(page)
+        elif needed == WRITE and page not in self._written_pages:
+            self._written_pages.add(page)
+            self._written = list(self._written_spans())
+        return page, READ | WRITE * (page in self._written_pages) | EXECUTE * (page in self.code_pages)
+
+    def copy_ram(self) -> RamCopy:
+        """All the RAM that the core can change without asking `translate` first: usually a few pages."""
+        return list(map(bytes, self._written))
+
+    def restore_ram(self, copy: RamCopy) -> None:
+        for span, contents in zip(self._written, copy, strict=True):
+            span[:] = contents
+
+    def _written_spans(self) -> Iterator[memoryview]:
+        pages = self._written_pages
+        for start in sorted(page for page in pages if page - PAGE_SIZE not in pages):
+            end = start
+            while end in pages:
+                end += PAGE_SIZE
+            memory, offset = self.locate_ram(start, end - start)
+            yield memoryview(memory)[offset : offset + end - start]
+
+
+def _pages(address: int, size: int) -> range:
+    return range(address & -PAGE_SIZE, address + size, PAGE_SIZE)

@@ -1,0 +1,165 @@
+"""Virtual time. It is counted in core cycles, one for each instruction, and never read from the host."""
+
+from collections.abc import Callable
+
+from ralph_hil.sim.engine import Engine
+
+NEVER = 1 << 62
+RESET_CLOCK_HZ = 16_000_000
+
+
+class Timeline:
+    def __init__(self, engine: Engine) -> None:
+        self._begun = engine.begun
+        self._limit = engine.limit
+        self.cycles = 0
+        """As of the start of the current slice; `now` adds the instructions since."""
+        self.executed = 0
+        """Likewise, the instructions that were really executed."""
+        self.halted_cycles = 0
+        self.hz = RESET_CLOCK_HZ
+        self.next_due = NEVER
+        self.fired_due = 0
+        """When the alarm being fired was due. An IT block or an exception's entry can make it a few cycles late."""
+        self.changes = 0
+        """Counts everything that makes a loop more than idle."""
+        self.kicked: set[Alarm] = set()
+        self._running: dict[Alarm, int] = {}
+        self._epoch_cycles = 0
+        self._epoch_s = 0.0
+
+    @property
+    def now(self) -> int:
+        return self.cycles + self._begun.value
+
+    @property
+    def time_s(self) -> float:
+        return self._epoch_s + (self.cycles + self._begun.value - self._epoch_cycles) / self.hz
+
+    def set_hz(self, hz: int) -> None:
+        if hz == self.hz:
+            return
+        now = self.now
+        self._epoch_s, self._epoch_cycles = self.time_s, now
+        for alarm, due in self._running.items():
+            if alarm.in_seconds and due > now:
+                self._running[alarm] = now + max(1, round((due - now) * hz / self.hz))
+        self.hz = hz
+        self._find_next_due()
+        self.changes += 1
+        self.end_slice()
+
+    def end_slice(self) -> None:
+        """Return to the run loop after the current instruction."""
+        self._limit.value = 0
+
+    def stall(self, cycles: int) -> None:
+        """Let time pass inside an instruction, but not beyond the next alarm."""
+        self.cycles += max(0, min(cycles, self.next_due - self.now - 1))
+        self._stop_by(self.next_due)
+
+    def due(self, alarm: "Alarm") -> int | None:
+        return self._running.get(alarm)
+
+    def schedule(self, alarm: "Alarm", due: int) -> None:
+        self._running[alarm] = due
+        self.next_due = min(self._running.values())
+        if self._begun.value:
+            self._stop_by(due)
+
+    def unschedule(self, alarm: "Alarm") -> None:
+        if self._running.pop(alarm, None) is not None:
+            self.changes += 1
+            self._find_next_due()
+
+    def fire_due(self) -> None:
+        running = self._running
+        while self.next_due <= self.cycles:
+            # Ties go by age, not by when each was started: a skipped watchdog kick must not change the order.
+            first = None
+            for alarm, due in running.items():
+                if due == self.next_due and (first is None or alarm.serial < first.serial):
+                    first = alarm
+            assert first is not None
+            self.fired_due = running.pop(first)
+            self.next_due = min(running.values()) if running else NEVER
+            self.changes += 1
+            first.callback()
+
+    def repeat(self, period: int) -> int:
+        """Add as many periods as fit before the next alarm, as if each had kicked what the last one did."""
+        if not self.kicked:
+            skipped = max(0, self.next_due - self.cycles) // period * period
+        elif self.next_due - self.cycles <= period:
+            return 0
+        else:
+            skipped = self._postpone(self.kicked, period)
+        self.cycles += skipped
+        return skipped
+
+    def hold(self) -> None:
+        """Go to the next alarm that does not wait for a halted core."""
+        held = self._postpone({alarm for alarm in self._running if alarm.pauses_when_halted}, 1)
+        self.cycles += held
+        self.halted_cycles += held
+
+    def _postpone(self, alarms: "set[Alarm]", step: int) -> int:
+        """Move these alarms by the whole steps that are left until any other, and return that span."""
+        horizon = min((due for alarm, due in self._running.items() if alarm not in alarms), default=self.cycles)
+        span = max(0, horizon - self.cycles) // step * step
+        for alarm in alarms:
+            self._running[alarm] += span
+        self._find_next_due()
+        return span
+
+    def _find_next_due(self) -> None:
+        self.next_due = min(self._running.values(), default=NEVER)
+
+    def _stop_by(self, due: int) -> None:
+        if due - self.cycles < self._limit.value:
+            self._limit.value = max(0, due - self.cycles)
+
+
+class Alarm:
+    """The `Timer` of peripheral.py."""
+
+    def __init__(self, timeline: Timeline, callback: Callable[[], None], serial: int) -> None:
+        self._timeline = timeline
+        self.callback = callback
+        self.serial = serial
+        self.pauses_when_halted = False
+        self.in_seconds = False
+
+    @property
+    def running(self) -> bool:
+        return self._timeline.due(self) is not None
+
+    @property
+    def remaining_cycles(self) -> int:
+        due = self._timeline.due(self)
+        return 0 if due is None else max(0, due - self._timeline.now)
+
+    @property
+    def remaining_s(self) -> float:
+        return self.remaining_cycles / self._timeline.hz
+
+    def start(self, delay_s: float) -> None:
+        self._timeline.changes += 1
+        self._schedule_in(delay_s)
+
+    def start_cycles(self, delay_cycles: int) -> None:
+        self._timeline.changes += 1
+        self.in_seconds = False
+        self._timeline.schedule(self, self._timeline.now + max(1, delay_cycles))
+
+    def kick(self, delay_s: float) -> None:
+        self._timeline.kicked.add(self)
+        self._schedule_in(delay_s)
+
+    def cancel(self) -> None:
+        self._timeline.unschedule(self)
+
+    def _schedule_in(self, delay_s: float) -> None:
+        timeline = self._timeline
+        self.in_seconds = True
+        timeline.schedule(self, timeline.now + max(1, round(delay_s * timeline.hz)))

@@ -1,0 +1,72 @@
+"""pyserial's handler for `vboard://NAME`. Reading is what advances the board, and timeouts are virtual seconds."""
+
+from typing import TYPE_CHECKING
+
+import serial
+
+from ralph_hil.sim import registry
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+STEP_S = 0.01
+"""A read returns at most this long after its last byte arrived."""
+LONGEST_READ_S = 60.0
+"""What a read without a timeout gets."""
+
+
+class Serial(serial.SerialBase):
+    last_byte_time_s: float | None = None
+    """When the last byte read arrived, on the board's clock."""
+
+    def open(self) -> None:
+        name = str(self.port).partition("://")[2]
+        if not registry.has_board(name):
+            raise serial.SerialException(f"could not open port {self.port}: this process has no such virtual board")
+        self._board = registry.get_board(name)
+        self.is_open = True
+        self._reconfigure_port()
+
+    def close(self) -> None:
+        self.is_open = False
+
+    def _reconfigure_port(self) -> None:
+        self._board.cable.configure(self.baudrate, self.bytesize, self.parity, self.stopbits)
+
+    def _require_open(self) -> None:
+        if not self.is_open:
+            raise serial.PortNotOpenError
+
+    @property
+    def in_waiting(self) -> int:
+        self._require_open()
+        return self._board.cable.waiting
+
+    def read(self, size: int = 1) -> bytes:
+        self._require_open()
+        board = self._board
+        end_s = board.time_s + (LONGEST_READ_S if self.timeout is None else self.timeout)
+        received = board.cable.take(size)
+        while len(received) < size and (left_s := end_s - board.time_s) > 0:
+            board.run(min(STEP_S, left_s))
+            received += board.cable.take(size - len(received))
+        if received:
+            self.last_byte_time_s = received[-1][0]
+        return bytes(byte for _, byte in received)
+
+    def write(self, data: "ReadableBuffer") -> int:
+        self._require_open()
+        sent = bytes(data)
+        self._board.cable.send(sent)
+        return len(sent)
+
+    def reset_input_buffer(self) -> None:
+        self._board.cable.take(self.in_waiting)
+
+    def reset_output_buffer(self) -> None:
+        """What was written is already on the line."""
+
+    def _update_dtr_state(self) -> None:
+        """Only RX and TX are wired."""
+
+    _update_rts_state = _update_break_state = _update_dtr_state
