@@ -185,8 +185,11 @@ class Chip:
         self._debug.is_held_in_reset = held
 
     @property
-    def runs_from_ram(self) -> bool:
-        return not self.cpu.halted and SRAM_BASE <= self.cpu.registers.values[PC] < SRAM_END
+    def runs_flash_algorithm(self) -> bool:
+        """Whether the core runs code in RAM that the debugger started."""
+        return (
+            self._debug.resumed_in_ram and not self.cpu.halted and SRAM_BASE <= self.cpu.registers.values[PC] < SRAM_END
+        )
 
     def debugger_write(self, address: int, size: int, value: int) -> None:
         """Write, and carry out at once a reset or a step that this asks for."""

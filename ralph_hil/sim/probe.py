@@ -161,7 +161,7 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
     def _read_one(self) -> int:
         chip, size = self._chip, self._size
         address = self._take_address(size)
-        if address == DHCSR and chip.runs_from_ram:
+        if address == DHCSR and chip.runs_flash_algorithm:
             chip.run(POLL_RUNS_FLASH_ALGORITHM_S, until_halted=True)
         elif address == DHCSR and self._polls_advance_time:
             chip.run(POLL_RUNS_S, until_halted=True)

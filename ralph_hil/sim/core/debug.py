@@ -3,8 +3,9 @@
 from ralph_hil.sim.core.cpu import Cpu
 from ralph_hil.sim.core.dwt import Dwt
 from ralph_hil.sim.core.exceptions import Hfsr
+from ralph_hil.sim.core.memory import SRAM_BASE
 from ralph_hil.sim.core.priorities import Vector
-from ralph_hil.sim.core.registers import BASEPRI, CONTROL, FAULTMASK, MSP, PRIMASK, PSP, XPSR
+from ralph_hil.sim.core.registers import BASEPRI, CONTROL, FAULTMASK, MSP, PC, PRIMASK, PSP, XPSR
 from ralph_hil.sim.core.scb import DFSR, SystemControl
 from ralph_hil.sim.core.timeline import Timeline
 from ralph_hil.sim.peripheral import Machine, Peripheral
@@ -37,6 +38,7 @@ class Debug(Peripheral):
         self._was_reset = False
         self.is_held_in_reset = False
         self.step_is_requested = False
+        self.resumed_in_ram = False
         cpu.on_breakpoint = self._hit_breakpoint
         cpu.exceptions.on_hard_fault = lambda: self._catch(VC_HARDERR)
 
@@ -46,7 +48,7 @@ class Debug(Peripheral):
 
     def note_core_reset(self) -> None:
         self._was_reset = True
-        self._cpu.halted = False
+        self._cpu.halted = self.resumed_in_ram = False
         self.registers[DHCSR] &= ~C_HALT
         self._catch(VC_CORERESET)
 
@@ -98,6 +100,8 @@ class Debug(Peripheral):
         self.registers[DHCSR] = control
         if not control & C_HALT:
             self.step_is_requested = self._cpu.halted and bool(control & C_STEP)
+            if self._cpu.halted:
+                self.resumed_in_ram = self._cpu.registers.values[PC] >= SRAM_BASE
             self._cpu.halted = False
         elif not self._cpu.halted:
             self.halt()

@@ -1,0 +1,101 @@
+"""Runs a virtual board at the pace of the wall clock, for other programs on this machine."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Protocol
+
+from ralph_hil.sim import outlets
+from ralph_hil.sim.board import Board
+
+STEP_S = 0.004
+LONGEST_STEP_S = 0.02
+"""The probe waits for a step to end."""
+LONGEST_LAG_S = 0.25
+"""A board that has fallen further behind the wall clock does not make up for it."""
+BITS_PER_CHARACTER = 10
+
+
+class Line(Protocol):
+    def exchange(self, from_board: bytes, most_bytes: int) -> bytes:
+        """Hand over what the board sent, and return what it is sent. Never waits."""
+
+
+class Served:
+    def __init__(self, board: Board, baud: int, stack: ExitStack, probe_port: int, serial_port: int) -> None:
+        self._board = board
+        self._baud = baud
+        self._stopping = threading.Event()
+        self._failure: Exception | None = None
+        self._probe_server = stack.enter_context(outlets.ProbeServer(board.chip, probe_port))
+        self._socket = stack.enter_context(closing(outlets.SocketPort(serial_port)))
+        self._lines: list[Line] = [self._socket]
+        self.probe_id = self._probe_server.probe_id
+        self.port_url = self._socket.url
+        self.pty: str | None = None
+        if sys.platform != "win32":
+            with suppress(OSError):  # a container may have no pseudo-terminals
+                self._terminal = stack.enter_context(closing(outlets.Terminal(board.cable)))
+                self._lines.append(self._terminal)
+                self.pty = self._terminal.path
+        self._pacer = threading.Thread(target=self._keep_pace, name="virtual board", daemon=True)
+
+    def start(self) -> None:
+        self._pacer.start()
+        threading.Thread(target=self._probe_server.serve_forever, args=(0.05,), name="probe", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._probe_server.shutdown()
+        self._pacer.join()
+
+    def wait(self, duration_s: float) -> None:
+        """Sleep, unless the board fails: then raise what it raised."""
+        end = time.monotonic() + duration_s
+        while self._pacer.is_alive() and (left_s := end - time.monotonic()) > 0:
+            time.sleep(min(left_s, 0.1))
+        if self._failure:
+            raise self._failure
+
+    def _keep_pace(self) -> None:
+        reached = time.monotonic()
+        try:
+            # The pause comes even when the board is behind: it is the probe's turn at the lock.
+            while not self._stopping.wait(max(0.0005, reached + STEP_S - time.monotonic())):
+                now = time.monotonic()
+                reached = max(reached, now - LONGEST_LAG_S)
+                step_s = min(now - reached, LONGEST_STEP_S)
+                with self._board.chip.lock:
+                    self._step(step_s)
+                reached += step_s
+        except Exception as error:
+            self._failure = error
+
+    def _step(self, step_s: float) -> None:
+        cable = self._board.cable
+        if self._socket.accept():
+            self._restore_baud()
+        self._board.run(step_s)
+        sent = bytes(byte for _, byte in cable.take(cable.waiting))
+        # Taking no more than the line carries makes a fast writer wait, as a real port does.
+        most_bytes = max(1, round(step_s * self._baud / BITS_PER_CHARACTER))
+        for line in self._lines:
+            cable.send(line.exchange(sent, most_bytes))
+
+    def _restore_baud(self) -> None:
+        """A socket carries no baud rate, so its client must not inherit the one a terminal program left."""
+        self._board.cable.configure(self._baud, 8, "N", 1)
+        if sys.platform != "win32" and self.pty:
+            self._terminal.forget_baud()
+
+
+@contextmanager
+def serve(board: Board, *, baud: int = 115_200, probe_port: int = 0, serial_port: int = 0) -> Iterator[Served]:
+    """Port 0 is any free one. To touch the board meanwhile, hold `board.chip.lock`."""
+    with ExitStack() as stack:
+        served = Served(board, baud, stack, probe_port, serial_port)
+        served.start()
+        stack.callback(served.stop)
+        yield served
