@@ -5,6 +5,7 @@ from ralph_hil.sim.chip import Chip
 from ralph_hil.sim.devices.cable import Cable
 from ralph_hil.sim.devices.i2c_bus import I2cBus
 from ralph_hil.sim.devices.i2c_wire import I2cWire
+from ralph_hil.sim.devices.progress import Progress
 from ralph_hil.sim.devices.register_file import RegisterFile
 from ralph_hil.sim.devices.sht3x import Sht3x
 from ralph_hil.sim.peripheral import ResetCause
@@ -33,6 +34,8 @@ class Board:
         self._wire = I2cWire(chip, self.pins[config.sensor.scl], self.pins[config.sensor.sda], self.i2c, self._hints)
         self._mcu.connect_serial(self.cable)
         self._mcu.connect_i2c(self._wire)
+        self._progress = Progress(chip)
+        self.i2c.on_address = self.cable.on_binary_data = self._note_work
         self._power_up()
 
     @property
@@ -70,7 +73,7 @@ class Board:
         return [str(transfer) for transfer in self.i2c.transfers]
 
     def stuck_on_unmodelled(self) -> str | None:
-        return self.chip.stuck_on_unmodelled()
+        return self._progress.stuck_on_unmodelled()
 
     def timing_is_approximate(self) -> str | None:
         return self.chip.timing_is_approximate()
@@ -94,6 +97,11 @@ class Board:
             self._hints.clear()
             self.i2c.transfers.clear()
             self.cable.forget_firmware()
+            self._progress.forget_firmware()
+
+    def _note_work(self) -> None:
+        self._mcu.note_work()
+        self._progress.note_work()
 
     def _silent_bus_hint(self) -> list[str]:
         scl, sda = self._wire.scl, self._wire.sda

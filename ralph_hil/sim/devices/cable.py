@@ -9,6 +9,7 @@ from ralph_hil.sim.peripheral import Machine
 from ralph_hil.sim.peripherals.base import Remarks
 
 BYTES_KEPT = 1 << 17  # in each direction; like an adapter's buffer, it overflows if nobody reads
+CONTROL_BYTES = frozenset(range(0x20)) - set(b"\a\b\t\n\f\r\x1b")
 USUAL_UART = Uart(given_name="USART2")
 
 
@@ -17,6 +18,7 @@ class Cable:
 
     def __init__(self, machine: Machine, wiring: Uart | None, baud: int, hints: Remarks) -> None:
         self.receivers: list[Callable[[int, LineFormat], None]] = []
+        self.on_binary_data: Callable[[], None] = lambda: None
         self._machine = machine
         self._declared = wiring
         self._hints = hints
@@ -47,6 +49,8 @@ class Cable:
 
     def carry(self, uart: str, pins: list[str], value: int, sender: LineFormat) -> None:
         """A UART has sent a character on these pins."""
+        if value in CONTROL_BYTES:
+            self.on_binary_data()
         if self._declared is None:
             self._follow(uart, pins)
         if self.wiring.tx not in pins:

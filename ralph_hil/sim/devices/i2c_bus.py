@@ -40,6 +40,7 @@ class I2cBus:
     def __init__(self, now_s: Callable[[], float]) -> None:
         self.devices: list[I2cDevice] = []
         self.transfers: deque[Transfer] = deque(maxlen=TRANSFERS_KEPT)
+        self.on_address: Callable[[], None] = lambda: None
         self._now_s = now_s
         self._selected: list[I2cDevice] = []
 
@@ -54,6 +55,7 @@ class I2cBus:
         self.end_transfer()
 
     def address(self, byte: int) -> bool:
+        self.on_address()
         self.transfers.append(Transfer(self._now_s(), byte))
         if byte == GENERAL_CALL:
             self._selected = [device for device in self.devices if device.general_call(None)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ralph_hil.sim.peripheral import Machine, Peripheral
+from ralph_hil.sim.peripheral import BusError, Machine, Peripheral
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class StandIn(Peripheral):
     def reset(self) -> None:
         super().reset()
         self.registers.update(self.SKETCH.reset_values)
-        self._arm_interrupts()
+        self.expect_interrupts(False)
 
     def read(self, offset: int) -> int:
         if offset in self.SKETCH.status:
@@ -39,13 +39,12 @@ class StandIn(Peripheral):
         if offset not in self.SKETCH.status:
             self.registers[offset] = value & ~self.SKETCH.self_clearing.get(offset, 0)
         self.answer()
-        self._arm_interrupts()
+        self.expect_interrupts(any(self.registers[at] & bits for at, bits in self.SKETCH.interrupt_enables.items()))
 
     def answer(self) -> None:
         """Play the hardware's part in a handshake."""
 
-    def _arm_interrupts(self) -> None:
-        armed = any(self.registers[offset] & bits for offset, bits in self.SKETCH.interrupt_enables.items())
+    def expect_interrupts(self, armed: bool) -> None:
         if armed != self._armed:
             self._armed = armed
             for irq in self._irqs:
@@ -133,3 +132,30 @@ class Fsmc(StandIn):
 
     SR2, SR3, SR4 = 0x64, 0x84, 0xA4
     SKETCH = Sketch(reset_values=dict.fromkeys((SR2, SR3, SR4), 0x40), status={SR2: "SR2", SR3: "SR3", SR4: "SR4"})
+
+
+class ExternalMemory(Peripheral):
+    """Whatever hangs on the FSMC's banks, usually a display or an SRAM. It remembers the first megabyte written."""
+
+    SIZE = 0x4000_0000
+    WORDS_KEPT = 1 << 18
+
+    def __init__(self, machine: Machine, fsmc: Peripheral) -> None:
+        super().__init__(machine, "the memory on the FSMC", 0x6000_0000)
+        self._fsmc = fsmc
+
+    def read(self, offset: int) -> int:
+        self._require_fsmc(offset)
+        return self.registers.get(offset, 0)
+
+    def write(self, offset: int, value: int) -> None:
+        self._require_fsmc(offset)
+        if offset in self.registers or len(self.registers) < self.WORDS_KEPT:
+            self.registers[offset] = value
+
+    def write_lanes(self, offset: int, bits: int, mask: int) -> None:
+        self.write(offset, self.registers.get(offset, 0) & ~mask | bits)
+
+    def _require_fsmc(self, offset: int) -> None:
+        if not self._fsmc.clocked:
+            raise BusError(self.base + offset)

@@ -19,6 +19,7 @@ from ralph_hil.sim.peripherals.pwr import BackupSram, Pwr
 from ralph_hil.sim.peripherals.rcc import Bus, Rcc
 from ralph_hil.sim.peripherals.rng import Rng
 from ralph_hil.sim.peripherals.rtc import Rtc
+from ralph_hil.sim.peripherals.stand_ins import ExternalMemory
 from ralph_hil.sim.peripherals.tim import Tim
 from ralph_hil.sim.peripherals.wwdg import Wwdg
 
@@ -49,8 +50,11 @@ class Stm32f407:
         self._add_timers()
         self._add_spis()
         self._add_adcs()
-        for name, (place, stand_in) in layout.STAND_INS.items():
-            self._add(stand_in(machine, name, place.base, place.irqs), place.bus, place.clock_bit)
+        self._stand_ins = {
+            name: self._add(stand_in(machine, name, place.base, place.irqs), place.bus, place.clock_bit)
+            for name, (place, stand_in) in layout.STAND_INS.items()
+        }
+        self._outlast_a_reset.append(ExternalMemory(machine, self._stand_ins["FSMC"]))
 
     @property
     def peripherals(self) -> list[Peripheral]:
@@ -84,6 +88,11 @@ class Stm32f407:
         for peripheral in self._reset_with_the_core:
             peripheral.reset()
         self.rcc.record_reset(cause)
+
+    def note_work(self) -> None:
+        """Firmware that went on working after it enabled, say, USB's interrupt is not waiting for that."""
+        for stand_in in self._stand_ins.values():
+            stand_in.expect_interrupts(False)
 
     def set_deep_sleep(self, entering: bool) -> None:
         self.rcc.set_stopped(entering)

@@ -59,7 +59,7 @@ class Tim(ClockedPeripheral):
     def read(self, offset: int) -> int:
         if offset == CNT and self._counting:
             self._catch_up()
-            self.machine.counter_read()
+            self.machine.counter_read(self._cycles_until(self._counts_to_turn()))
         elif self._unmodelled and offset in (SR, CNT):
             self.machine.read_unmodelled(self._unmodelled)
         return self.registers[offset]
@@ -129,7 +129,11 @@ class Tim(ClockedPeripheral):
         ahead = value - self.registers[CNT]
         return (-ahead if self.registers[CR1] & DIR else ahead) & self._top
 
+    def _cycles_until(self, counts: int) -> int:
+        return self._counted_until + counts * self._cycles_per_count - self.machine.cycles
+
     def _catch_up(self) -> None:
+        """Within a leg this also works backwards, for when the core undoes a jump in time."""
         now = self.machine.cycles
         while self._counting:
             counts, to_turn = (now - self._counted_until) // self._cycles_per_count, self._counts_to_turn()
@@ -180,6 +184,6 @@ class Tim(ClockedPeripheral):
         awaited = [value for flag, value in self._compares if not registers[SR] & flag]
         if self._counting and (awaited or not registers[SR] & UIF or registers[CR1] & OPM):
             counts = min([self._counts_to_turn(), *filter(None, map(self._counts_to, awaited))])
-            self._next_flag.start_cycles(self._counted_until + counts * self._cycles_per_count - self.machine.cycles)
+            self._next_flag.start_cycles(self._cycles_until(counts))
         elif self._next_flag.running:
             self._next_flag.cancel()
