@@ -22,4 +22,4 @@ default: sim
 boards:
   # An STM32F407G-DISC1. Its ST-LINK's serial port is not wired to the chip: connect a USB adapter's RX to PA2.
   f407: {target: stm32f407vg, probe: auto, port: auto, baud: 115200}
-  sim: {virtual: stm32f407vg, baud: 115200, scenarios: [track, corrupt-crc]}
+  sim: {virtual: stm32f407vg, uart: USART2, baud: 115200, scenarios: [track, corrupt-crc]}

@@ -1,0 +1,112 @@
+"""The plugin as a user meets it: pytest in a process of its own, in a project of their own."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from host_tests.fixture.builder import REPOSITORY, copy_project, fixture_image
+
+USES_THE_BOARD = "def test_frame(hil):\n    assert hil.frame().values\n"
+UNREACHABLE = ("--hil-probe", "remote:127.0.0.1:{port}", "--hil-port", "socket://127.0.0.1:{port}")
+
+
+def run_pytest(folder, *arguments, source=None, env=None):
+    if source:
+        (folder / "test_user.py").write_text(source, encoding="utf-8")
+    finished = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-rs",
+            "-p",
+            "no:cacheprovider",
+            "-p",
+            "no:hypothesispytest",
+            *arguments,
+        ],
+        cwd=folder,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    return finished.returncode, finished.stdout + finished.stderr
+
+
+def test_a_project_that_does_not_use_it_loads_nothing_heavy_and_keeps_its_own_board_option(tmp_path):
+    (tmp_path / "conftest.py").write_text("def pytest_addoption(parser):\n    parser.addoption('--board')\n")
+    source = """
+import sys
+def test_light(pytestconfig):
+    assert pytestconfig.getoption("board") == "mine"
+    assert "ralph_hil.pytest_plugin" in sys.modules
+    assert not {"pyocd", "unicorn", "pydantic", "serial", "construct", "rich"} & set(sys.modules)
+"""
+    code, output = run_pytest(tmp_path, "--board=mine", source=source, env={"RALPH_BOARD": "unknown"})
+    assert (code, "1 passed" in output) == (0, True), output
+
+
+def test_it_builds_first_so_that_an_old_image_cannot_pass(tmp_path):
+    copy_project(tmp_path, [("src/main.c", "    uart_init();", "    uart_init()")])
+    (tmp_path / "firmware_fixture/build").mkdir()
+    (tmp_path / "firmware_fixture/build/firmware.elf").write_bytes(fixture_image().read_bytes())
+    code, output = run_pytest(tmp_path, source=USES_THE_BOARD)
+    assert code == 1
+    assert re.search(r"main\.c:\d+:\d+: error", output), output
+
+
+@pytest.mark.slow
+def test_it_builds_once_for_each_xdist_worker_without_a_clash(tmp_path):
+    source = USES_THE_BOARD + USES_THE_BOARD.replace("test_frame", "test_again")
+    code, output = run_pytest(copy_project(tmp_path), "-n", "2", source=source)
+    assert (code, "2 passed" in output) == (0, True), output
+
+
+def test_a_missing_bench_ends_the_session_with_no_verdict(tmp_path, closed_port):
+    options = [word.format(port=closed_port) for word in UNREACHABLE]
+    env = {"RALPH_BOARD": "f407", "RALPH_IMAGE": str(fixture_image())}
+    code, output = run_pytest(copy_project(tmp_path), *options, source=USES_THE_BOARD, env=env)
+    assert code == 3, output
+    assert "ralph-hil: no verdict" in output
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
+@pytest.mark.parametrize(
+    ("boards_yaml", "said"), [(False, "There is no boards.yaml"), (True, "has no board 'f470'")], ids=["file", "board"]
+)
+def test_a_wrong_set_up_gets_one_message_and_no_traceback(tmp_path, boards_yaml, said):
+    if boards_yaml:
+        copy_project(tmp_path)
+    code, output = run_pytest(tmp_path, "--hil-board=f470", f"--hil-image={fixture_image()}", source=USES_THE_BOARD)
+    assert code == 1
+    assert said in output
+    assert "ralph_hil/" not in output
+
+
+@pytest.mark.slow
+def test_hil_tests_pass_on_a_board_behind_a_probe_and_a_port_and_skip_what_needs_the_virtual_one():
+    from ralph_hil.config.virtual import VirtualBoard
+    from ralph_hil.sim.registry import create_board, remove_board
+    from ralph_hil.sim.serve import serve
+
+    try:
+        with serve(create_board("served", VirtualBoard())) as served:
+            options = ["--board", "f407", "--hil-probe", served.probe_id, "--hil-port", served.port_url]
+            code, output = run_pytest(REPOSITORY, "hil_tests", *options)
+    finally:
+        remove_board("served")
+    assert code == 0, output
+    assert "4 passed, 7 skipped" in output
+    assert "needs the virtual board, and f407 is a real one" in output
