@@ -1,0 +1,97 @@
+"""The image under judgement: checked, within its budgets, and copied to where no later build can change it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ralph_hil.bench.image import Image, ImageRejected, check_image, load_image
+from ralph_hil.errors import RalphError, UsageError
+from ralph_hil.gate.model import GateRequest, JudgedImage
+from ralph_hil.gate.old_image import forms_of
+from ralph_hil.gate.stage import Finding, failed
+from ralph_hil.storage import writing
+
+_LARGEST_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Candidate:
+    image: Image
+    with_symbols: Image  # the ELF file that a .hex or .bin was made from, or else the image itself
+
+    @property
+    def ram_bytes(self) -> int | None:
+        return self.with_symbols.ram_bytes
+
+    @property
+    def size(self) -> str:
+        ram = "" if self.ram_bytes is None else f", {self.ram_bytes:,} of RAM"
+        return f"{self.image.flash_bytes:,} bytes of flash{ram}"
+
+    @property
+    def judged(self) -> JudgedImage:
+        return JudgedImage(self.image.path, self.image.sha256, self.image.flash_bytes, self.ram_bytes)
+
+
+def admit(request: GateRequest, path: Path) -> Candidate | Finding:
+    """No board is touched: an image that must not be flashed fails even while the bench is away."""
+    project = request.project
+    try:
+        image = load_image(path, project.firmware.address)
+        for name in request.boards:
+            check_image(image, project.board(name), project.root)
+    except ImageRejected as error:
+        return failed(error.problem, error.remedy)
+    kept = _keep(image, request.evidence_dir)
+    twin = None if image.is_elf else _elf_behind(image)
+    candidate = Candidate(kept, _keep(twin, request.evidence_dir) if twin else kept)
+    return _over_budget(candidate, request) or candidate
+
+
+def _keep(image: Image, evidence_dir: Path) -> Image:
+    copy = evidence_dir / image.path.name
+    with writing(copy):
+        evidence_dir.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(image.content)
+    return replace(image, path=copy)
+
+
+def _elf_behind(image: Image) -> Image | None:
+    for path in forms_of(image.path)[1:]:
+        with suppress(RalphError):
+            other = load_image(path)
+            if other.is_elf and all(_holds(image, each.address, each.data) for each in other.segments):
+                return other
+    return None
+
+
+def _holds(image: Image, address: int, data: bytes) -> bool:
+    return any(
+        address >= segment.address and segment.data.startswith(data, address - segment.address)
+        for segment in image.segments
+    )
+
+
+def _over_budget(candidate: Candidate, request: GateRequest) -> Finding | None:
+    firmware = request.project.firmware
+    if firmware.ram_budget_bytes and candidate.ram_bytes is None:
+        raise UsageError(
+            f"{request.project.path} sets firmware.ram_budget, but {candidate.image.path.name} does not tell its RAM.",
+            "Make the image the .elf or .axf file, or have the build leave that beside it.",
+        )
+    for memory, used, budget in (
+        ("flash", candidate.image.flash_bytes, firmware.flash_budget_bytes),
+        ("RAM", candidate.ram_bytes or 0, firmware.ram_budget_bytes),
+    ):
+        if budget and used > budget:
+            return failed(
+                f"The image takes {used:,} bytes of {memory}, {used - budget:,} over its budget of {budget:,}.",
+                _largest(candidate.with_symbols, in_flash=memory == "flash"),
+            )
+    return None
+
+
+def _largest(image: Image, in_flash: bool) -> str:
+    symbols = [symbol for symbol in image.symbols if symbol.size and image.contains(symbol.address) == in_flash]
+    largest = sorted(symbols, key=lambda symbol: -symbol.size)[:_LARGEST_SHOWN]
+    return "Largest: " + ", ".join(f"{symbol.name} {symbol.size:,}" for symbol in largest) if largest else ""

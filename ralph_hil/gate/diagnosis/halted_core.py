@@ -1,0 +1,65 @@
+"""A look at the core's registers and stack, taken while it is halted."""
+
+from dataclasses import dataclass
+
+from ralph_hil.bench.probe import CoreState, MemoryFault, Probe
+from ralph_hil.gate.diagnosis.core_monitor import EXCEPTION_NUMBER
+from ralph_hil.gate.diagnosis.source_map import SourceMap
+
+STACK_WORDS = 96
+_SHOWN_CALLERS = 3
+
+
+@dataclass(frozen=True)
+class HaltedCore:
+    state: CoreState  # before it was halted
+    pc: int
+    lr: int
+    sp: int
+    msp: int
+    psp: int
+    xpsr: int
+    primask: int
+    stack: tuple[int, ...]
+
+    @property
+    def exception(self) -> int:
+        return self.xpsr & EXCEPTION_NUMBER
+
+    def place(self, sources: SourceMap) -> str:
+        return sources.describe(self.pc) + callers(sources, self.pc, (self.lr, *self.stack))
+
+
+def look_at_core(probe: Probe) -> HaltedCore:
+    """Leaves the core as it was found, running or not."""
+    state = probe.state()
+    probe.halt()
+    try:
+        registers = probe.read_registers("pc", "lr", "sp", "msp", "psp", "xpsr", "primask")
+        return HaltedCore(state, stack=read_words(probe, registers["sp"], STACK_WORDS), **registers)
+    finally:
+        if state is not CoreState.HALTED:
+            probe.resume()
+
+
+def read_words(probe: Probe, address: int, count: int) -> tuple[int, ...]:
+    """As many as can be read: a stack ends where RAM does, and one that has overflowed starts outside it."""
+    words: list[int] = []
+    try:
+        while len(words) < count and address + 4 * len(words) < 0xFFFF_FFFC:
+            words.append(probe.read32((address & ~3) + 4 * len(words)))
+    except MemoryFault:
+        pass
+    return tuple(words)
+
+
+def callers(sources: SourceMap, pc: int, words: tuple[int, ...]) -> str:
+    """Return addresses found on the stack. Without unwinding, one of them may be left from an earlier call."""
+    seen = {sources.function_at(pc)}
+    places = []
+    for value in filter(sources.is_return_address, words):
+        call = value - 3  # inside the call, and so on its line
+        if (function := sources.function_at(call)) not in seen:
+            seen.add(function)
+            places.append(sources.describe(call))
+    return f", called from {', from '.join(places[:_SHOWN_CALLERS])}" if places else ""

@@ -1,0 +1,136 @@
+"""Puts the likeliest cause to what was seen, looking where an engineer would and in that order."""
+
+from collections import Counter
+
+from ralph_hil.bench.probe import CoreState
+from ralph_hil.config.virtual import VirtualBoard
+from ralph_hil.frames.console_text import readable
+from ralph_hil.gate.candidate import Candidate
+from ralph_hil.gate.diagnosis import sensor_bus
+from ralph_hil.gate.diagnosis.fault import explain_stop, stack_overflow
+from ralph_hil.gate.diagnosis.halted_core import HaltedCore, look_at_core
+from ralph_hil.gate.diagnosis.resets import explain_resets
+from ralph_hil.gate.diagnosis.source_map import SourceMap
+from ralph_hil.gate.diagnosis.stm32f4 import Stm32f4
+from ralph_hil.gate.diagnosis.trouble import Trouble
+from ralph_hil.gate.diagnosis.uart import Uart, uarts_in_question
+from ralph_hil.gate.watch import Watch
+
+_LOOKS = 5
+_BETWEEN_LOOKS_S = 0.0137  # no multiple of a tick
+_FIRST_IRQ = 16
+_SYSTEM_HANDLERS = {2: "NMI", 11: "SVC", 14: "PendSV", 15: "SysTick"}
+_CONSOLE_LINES = 5
+_CONSOLE_LINE_CHARACTERS = 160
+
+
+class Inspector:
+    def __init__(self, watch: Watch, candidate: Candidate) -> None:
+        self._watch = watch
+        self._connection = watch.connection
+        self._image = candidate.image
+        self._sources = SourceMap(candidate.with_symbols)
+        self.chip = Stm32f4(self._connection.probe, self._connection.config.crystal_hz)
+
+    def crash(self, resets_are_allowed: bool = False) -> Trouble | None:
+        """A fault or a reset, which explains whatever else was seen."""
+        core = self._watch.core
+        self._watch.poll_core()
+        if core.reset_times_s and not resets_are_allowed:
+            return explain_resets(self._connection, self._image, self._sources, self.chip, core.reset_times_s)
+        return explain_stop(self._connection.probe, self._sources) if core.has_stopped else None
+
+    def uarts(self) -> list[Uart]:
+        return uarts_in_question(self.chip, self._connection.config) if self.chip.is_present else []
+
+    def garbage(self, trouble: Trouble) -> Trouble:
+        board = self._connection.virtual
+        lost_bytes = [hint for hint in board.hints if "byte was lost" in hint] if board else []
+        return trouble.because(self._uart_mistake(), *lost_bytes).with_details(*self._set_up())
+
+    def wrong_period(self, trouble: Trouble) -> Trouble:
+        return trouble.with_details(str(self.chip) if self.chip.is_present else "", *self._console())
+
+    def silence(self, trouble: Trouble) -> Trouble:
+        looks = self._look_repeatedly()
+        core = self._usual(looks)
+        has_spoken = self._watch.bytes_received > 0
+        uarts = self.uarts()
+        never_began = self.chip.is_present and not any(uart.is_in_use for uart in uarts)
+        uart_mistake = "" if has_spoken else self._uart_mistake()
+        causes = [
+            stack_overflow(self._connection.probe, core, self._sources),
+            self._stuck_in_handler(looks),
+            "" if never_began else uart_mistake,
+            self.sensor_mistake(needs_traffic=never_began),
+            trouble.cause,
+            self._unused_readings(),
+            self._hang(looks, never_began),
+            uart_mistake if never_began else "",
+        ]
+        seen = f"{trouble.seen} The core is {'asleep ' if core.state is CoreState.SLEEPING else ''}in "
+        located = Trouble(f"{seen}{core.place(self._sources)}.", details=trouble.details)
+        return located.because(*causes).with_details(*self._set_up(), *self._console(), *self.bus_log())
+
+    def bus_log(self) -> list[str]:
+        return sensor_bus.recent_traffic(self._connection.virtual) if self._connection.virtual else []
+
+    def sensor_mistake(self, needs_traffic: bool = False) -> str:
+        board, config = self._connection.virtual, self._connection.config
+        if not board or not isinstance(config, VirtualBoard):
+            return ""
+        return sensor_bus.refusal(board, config) or (
+            "" if needs_traffic else sensor_bus.wiring(self.chip, board, config)
+        )
+
+    def _unused_readings(self) -> str:
+        board = self._connection.virtual
+        return sensor_bus.unused_readings(board, self._watch.last_frame_s) if board else ""
+
+    def _uart_mistake(self) -> str:
+        if not self.chip.is_present:
+            return ""
+        mistakes = [uart.mistake(self._connection.config.baud) for uart in self.uarts()]
+        if not mistakes:
+            return "no UART is set up: every UART's clock is off, and no TX pin is routed."
+        return mistakes[0] if all(mistakes) else ""
+
+    def _set_up(self) -> list[str]:
+        if not self.chip.is_present:
+            return []
+        return [" ".join([str(self.chip), *(f"{uart}." for uart in self.uarts() if uart.has_clock)])]
+
+    def _console(self) -> list[str]:
+        lines = [readable(line.encode()) for line in self._watch.console.splitlines()[-_CONSOLE_LINES:]]
+        shown = [f"  {line[:_CONSOLE_LINE_CHARACTERS]}" for line in lines if line and "\ufffd" not in line]
+        return ["Last console text:", *shown] if shown else []
+
+    def _look_repeatedly(self) -> list[HaltedCore]:
+        looks = []
+        for _ in range(_LOOKS):
+            looks.append(look_at_core(self._connection.probe))
+            self._connection.port.read(_BETWEEN_LOOKS_S)
+        return looks
+
+    def _usual(self, looks: list[HaltedCore]) -> HaltedCore:
+        functions = Counter(self._sources.function_at(look.pc) for look in looks)
+        return max(looks, key=lambda look: functions[self._sources.function_at(look.pc)])
+
+    def _stuck_in_handler(self, looks: list[HaltedCore]) -> str:
+        number = looks[0].exception
+        if not number or any(look.exception != number for look in looks):
+            return ""
+        name = _SYSTEM_HANDLERS.get(number, f"IRQ {number - _FIRST_IRQ}")
+        function = self._sources.function_at(looks[0].pc)
+        if function and "default" in function.name.lower():
+            return f"{name} is enabled but has no handler, so the core hangs in {function.name}. Check its name."
+        return f"a hang in the handler of {name}: it never clears its flag, or waits for a tick that cannot come."
+
+    def _hang(self, looks: list[HaltedCore], never_began: bool) -> str:
+        if all(look.primask for look in looks):
+            return "a hang with interrupts masked: an error handler, or a critical section that is never left."
+        if never_began:
+            return "a hang before the UART is set up, or the UART is never set up."
+        if self.chip.is_present and not self.chip.tick_interrupts:
+            return "a hang there, or a loop that never gets to send. SysTick's interrupt is off: does the tick advance?"
+        return "a hang there, or a loop that never gets to send."

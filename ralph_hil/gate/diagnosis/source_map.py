@@ -1,0 +1,113 @@
+"""An address as function, file and line."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
+
+from elftools.elf.elffile import ELFFile
+
+from ralph_hil.bench.elf import Symbol
+from ralph_hil.bench.image import Image
+
+_SHOWN_PATH_PARTS = 3
+
+
+class SourceMap:
+    """`image` is an ELF file where there is one. Missing or damaged debug information only makes answers shorter."""
+
+    def __init__(self, image: Image) -> None:
+        self.image = image
+
+    def function_at(self, address: int) -> Symbol | None:
+        # Every unused handler is an alias of one function, so a name is a guess unless it is that function's own.
+        found = [
+            symbol
+            for symbol in self.image.symbols
+            if symbol.is_function and symbol.address <= address < symbol.address + max(symbol.size, 2)
+        ]
+        return min(found, key=lambda symbol: "default" not in symbol.name.lower(), default=None)
+
+    def describe(self, address: int) -> str:
+        function = self.function_at(address)
+        name, line = function.name if function else "", ""
+        with suppress(Exception):  # pyelftools raises almost anything on another compiler's DWARF
+            if unit := self._unit_at(address):
+                line = self._line_at(unit, address)
+                inlined = self._inlined_at(unit, address)
+                name = f"{inlined}, inlined in {name}" if inlined and name else name
+        if not name:
+            return f"0x{address:08X}" + (f" ({line})" if line else "")
+        return f"{name} ({line or f'0x{address:08X}'})"
+
+    def is_return_address(self, value: int) -> bool:
+        """It has the Thumb bit, and a BL or BLX before it."""
+        before = self.image.word_at(value - 5) if value & 1 else None
+        if before is None:
+            return False
+        first, second = before & 0xFFFF, before >> 16
+        return (first & 0xF800 == 0xF000 and second & 0xD000 == 0xD000) or second & 0xFF87 == 0x4780
+
+    @cached_property
+    def _dwarf(self) -> Any:
+        elf: Any = ELFFile(io.BytesIO(self.image.content)) if self.image.is_elf else None
+        return elf.get_dwarf_info() if elf and elf.has_dwarf_info() else None
+
+    def _unit_at(self, address: int) -> Any:
+        if not self._dwarf or not self.image.contains(address):
+            return None
+        ranges = self._dwarf.get_aranges()
+        for entry in ranges.entries if ranges else ():
+            if entry.begin_addr <= address < entry.begin_addr + entry.length:
+                return self._dwarf.get_CU_at(entry.info_offset)
+        return next((unit for unit in self._dwarf.iter_CUs() if self._covers(unit.get_top_DIE(), address)), None)
+
+    def _line_at(self, unit: Any, address: int) -> str:
+        program = self._dwarf.line_program_for_CU(unit)
+        states = (entry.state for entry in program.get_entries() if entry.state)
+        for state, following in pairwise(states):
+            if not state.end_sequence and state.address <= address < following.address:
+                return f"{_file_name(program, state.file)}:{state.line}"
+        return ""
+
+    def _inlined_at(self, unit: Any, address: int) -> str:
+        calls = [
+            die for die in unit.iter_DIEs() if die.tag == "DW_TAG_inlined_subroutine" and self._covers(die, address)
+        ]
+        if not calls:
+            return ""
+        return _text(calls[-1].get_DIE_from_attribute("DW_AT_abstract_origin").attributes["DW_AT_name"].value)
+
+    def _covers(self, die: Any, address: int) -> bool:
+        return any(start <= address < end for start, end in self._ranges(die))
+
+    def _ranges(self, die: Any) -> Iterator[tuple[int, int]]:
+        attributes = die.attributes
+        if high := attributes.get("DW_AT_high_pc"):
+            low = attributes["DW_AT_low_pc"].value
+            yield low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value
+        elif listed := attributes.get("DW_AT_ranges"):
+            unit_start = die.cu.get_top_DIE().attributes.get("DW_AT_low_pc")
+            base = unit_start.value if unit_start else 0
+            for entry in self._dwarf.range_lists().get_range_list_at_offset(listed.value, die.cu):
+                if hasattr(entry, "base_address"):
+                    base = entry.base_address
+                else:
+                    shift = 0 if entry.is_absolute else base
+                    yield shift + entry.begin_offset, shift + entry.end_offset
+
+
+def _file_name(program: Any, number: int) -> str:
+    """DWARF 5 counts files and folders from 0, earlier versions from 1. Folder 0 is where the compiler ran."""
+    first = 0 if program.header.version >= 5 else 1
+    entry = program["file_entry"][number - first]
+    folder = _text(program["include_directory"][entry.dir_index - first]) if entry.dir_index else ""
+    path = PurePosixPath(PureWindowsPath(folder, _text(entry.name)).as_posix())
+    return "/".join(part for part in path.parts[-_SHOWN_PATH_PARTS:] if part != "/")
+
+
+def _text(name: bytes) -> str:
+    return name.decode("utf-8", "replace")

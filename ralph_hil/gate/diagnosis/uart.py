@@ -1,0 +1,127 @@
+"""Is the UART clocked, enabled, on its pin, and at the port's baud? (RM0090, chapter 30.)"""
+
+from typing import NamedTuple
+
+from ralph_hil.config.project import BoardConfig
+from ralph_hil.config.virtual import UART_PINS, VirtualBoard
+from ralph_hil.gate.diagnosis.stm32f4 import ALTERNATE, Pin, Stm32f4, megahertz
+from ralph_hil.sim.devices.cable import USUAL_UART
+
+_BRR, _CR1 = 0x08, 0x0C
+_OVER8, _UE, _NINE_BITS, _PARITY, _TE = 1 << 15, 1 << 13, 1 << 12, 1 << 10, 1 << 3
+TXE, TC = 1 << 7, 1 << 6
+_BAUD_TOLERANCE = 0.03
+_SAME = 0.015
+_USUAL_CRYSTALS_MHZ = (4, 6, 8, 10, 12, 16, 20, 24, 25, 26)
+_USUAL_BAUDS = (1200, 2400, 4800, 9600, 14400, 19200, 38400, 57600, 115200, 230400, 460800, 921600)
+_USUAL_TICKS_S = (0.0001, 0.001, 0.01)
+
+
+class _Design(NamedTuple):
+    name: str
+    base: int
+    bus: int
+    clock_bit: int
+
+
+_UARTS = (
+    _Design("USART1", 0x4001_1000, 2, 4),
+    _Design("USART2", 0x4000_4400, 1, 17),
+    _Design("USART3", 0x4000_4800, 1, 18),
+    _Design("UART4", 0x4000_4C00, 1, 19),
+    _Design("UART5", 0x4000_5000, 1, 20),
+    _Design("USART6", 0x4001_1400, 2, 5),
+)
+
+
+class Uart:
+    def __init__(self, chip: Stm32f4, design: _Design, tx_pin: str | None = None) -> None:
+        self.name = design.name
+        self.status_address = design.base
+        self._chip = chip
+        self._design = design
+        self.has_clock = chip.has_clock(design.bus, design.clock_bit)
+        self._control = chip.read(design.base + _CR1) if self.has_clock else 0
+        self._pins = [chip.pin(name) for name in ([tx_pin] if tx_pin else UART_PINS[design.name].tx)]
+        self._function = UART_PINS[design.name].function
+
+    @property
+    def tx_pin(self) -> Pin | None:
+        return next((pin for pin in self._pins if pin.serves(self._function)), None)
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.has_clock or self.tx_pin is not None
+
+    @property
+    def baud(self) -> float:
+        divider = self._chip.read(self._design.base + _BRR) & 0xFFFF
+        if self._control & _OVER8:
+            divider = (divider >> 4 << 3) + (divider & 7)
+        return self._chip.bus_hz(self._design.bus) / divider if divider else 0.0
+
+    def mistake(self, port_baud: int) -> str:
+        """Empty if it can send what the port can hear."""
+        if not self.has_clock:
+            register = f"RCC_APB{self._design.bus}ENR"
+            return f"{self.name}'s clock is off, so it ignores every write. Set {self.name}EN in {register} first."
+        if self._control & (_UE | _TE) != _UE | _TE:
+            missing = " and ".join(name for name, bit in (("UE", _UE), ("TE", _TE)) if not self._control & bit)
+            return f"{self.name} is not enabled: CR1 lacks {missing}. What is written before its clock is on is lost."
+        if not self.tx_pin:
+            return self._pin_mistake()
+        if abs(self.baud / port_baud - 1) > _BAUD_TOLERANCE:
+            return self._baud_mistake(port_baud)
+        if self._control & (_PARITY | _NINE_BITS):
+            return f"{self.name} sends a parity or ninth bit, and the port expects 8 data bits and no parity."
+        return ""
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.tx_pin.name if self.tx_pin else 'no pin'} at {self.baud:,.0f} baud"
+
+    def _pin_mistake(self) -> str:
+        wanted = f"{' or '.join(pin.name for pin in self._pins)} on AF{self._function}"
+        if muxed := next((pin for pin in self._pins if pin.has_clock and pin.mode == ALTERNATE), None):
+            return f"wrong alternate function: {muxed}, and {self.name}'s TX needs {wanted}."
+        if not any(pin.has_clock for pin in self._pins):
+            port = self._pins[0].port
+            return f"{port}'s clock is off, so {self.name}'s TX pin is not set up ({wanted}). Set {port}EN first."
+        states = ", ".join(str(pin) if pin.has_clock else f"{pin.port}'s clock is off" for pin in self._pins)
+        return f"wrong pin: {self.name}'s TX is routed to no pin that the port hears. It needs {wanted}; {states}."
+
+    def _baud_mistake(self, port_baud: int) -> str:
+        chip, baud = self._chip, self.baud
+        facts = f"{self.name} runs at {baud:,.0f} baud and the port at {port_baud:,}"
+        if not baud:
+            return f"wrong baud: {self.name}'s BRR is 0."
+        slowness, tick_s = port_baud / baud, chip.tick_s
+        # A wrong idea of the clock spoils the tick too; a wrong divider does not.
+        tick_is_right = tick_s is not None and any(_is_near(tick_s, usual) for usual in _USUAL_TICKS_S)
+        usual_baud = next((usual for usual in _USUAL_BAUDS if _is_near(baud, usual)), None)
+        assumed_mhz = next((mhz for mhz in _USUAL_CRYSTALS_MHZ if _is_near(chip.crystal_hz * slowness, mhz * 1e6)), 0)
+        if chip.runs_on_crystal and assumed_mhz and not tick_is_right and (tick_s or not usual_baud):
+            return (
+                f"wrong crystal: {facts}. The firmware (HSE_VALUE, or the PLL's M) counts on {assumed_mhz} MHz, "
+                f"and the board's crystal is {megahertz(chip.crystal_hz)}."
+            )
+        bus, bus_hz = self._design.bus, chip.bus_hz(self._design.bus)
+        divider = (
+            f"BRR is right for a clock of {megahertz(bus_hz * slowness)}, and APB{bus} runs at {megahertz(bus_hz)}"
+        )
+        return f"wrong baud: {facts}. " + (f"It is set to {usual_baud}, or " if usual_baud else "") + f"{divider}."
+
+
+def uarts_in_question(chip: Stm32f4, board: BoardConfig) -> list[Uart]:
+    """The one that the port is wired to, if that is known; else each that the firmware has begun to set up."""
+    if isinstance(board, VirtualBoard):
+        wiring = board.uart or USUAL_UART
+        uarts = [Uart(chip, design, wiring.tx if design.name == wiring.name else None) for design in _UARTS]
+        return [uart for uart in uarts if (uart.name == wiring.name if board.uart else uart.is_in_use)]
+    wired = (board.uart or "").upper().replace("USART", "UART")
+    named = [Uart(chip, design) for design in _UARTS if design.name.replace("USART", "UART") == wired]
+    by_pin = [Uart(chip, design, wired) for design in _UARTS if wired in UART_PINS[design.name].tx]
+    return named or by_pin or [uart for design in _UARTS if (uart := Uart(chip, design)).is_in_use]
+
+
+def _is_near(value: float, usual: float) -> bool:
+    return abs(value / usual - 1) < _SAME

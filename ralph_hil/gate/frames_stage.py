@@ -1,0 +1,107 @@
+"""The `frames` stage: good frames over the whole window, from a core that neither faults nor resets."""
+
+import re
+from collections import deque
+
+from ralph_hil.bench.image import Image
+from ralph_hil.config.layout import Layout
+from ralph_hil.errors import VirtualLimitError
+from ralph_hil.frames.decoder import Frame
+from ralph_hil.frames.findings import Judgement, plural
+from ralph_hil.frames.judge import watch_time_s
+from ralph_hil.gate.diagnosis.inspector import Inspector
+from ralph_hil.gate.diagnosis.trouble import Trouble
+from ralph_hil.gate.diagnosis.virtual_limits import forbidden_set_up, require_modelled, touched_note
+from ralph_hil.gate.model import GateRequest
+from ralph_hil.gate.silent_bench import rule_out_bench
+from ralph_hil.gate.stage import Finding, passed
+from ralph_hil.gate.watch import Watch
+
+WATCH_WITHOUT_FRAMES_S = 5.0
+_KEPT_FRAMES = 1000
+_TIMING = {"period", "count", "silence"}
+
+
+def window_s(layout: Layout | None, boot_time_s: float, jitter_s: float) -> float:
+    return watch_time_s(layout, boot_time_s, jitter_s) if layout else boot_time_s + WATCH_WITHOUT_FRAMES_S
+
+
+class FramesStage:
+    def __init__(self, request: GateRequest, watch: Watch, inspector: Inspector, image: Image) -> None:
+        self.frames: deque[Frame] = deque(maxlen=_KEPT_FRAMES)
+        self.has_wrong_values = False
+        self._request = request
+        self._watch = watch
+        self._connection = connection = watch.connection
+        self._image = image
+        self._inspector = inspector
+        self._layout = request.project.frames
+        self._pattern = request.project.expect_on(connection.name)
+        self._window_s = window_s(self._layout, connection.config.boot_time_s, connection.jitter_s)
+
+    def listen(self) -> Finding | Trouble:
+        while frame := self._watch.next_frame(self._watch.started_s + self._window_s):
+            self.frames.append(frame)
+        judgement = self._watch.judge(self._layout) if self._layout else None
+        board = self._connection.virtual
+        # With no frames to show for it, a core that is stuck looks like one with nothing to say.
+        if board and not (judgement and judgement.passed):
+            require_modelled(board)
+        trouble = self._inspector.crash() or self._wrong_frames(judgement) or self._missing_text()
+        if board and (forbidden := forbidden_set_up(board)):
+            return trouble.because(trouble.cause, forbidden.cause) if trouble else forbidden
+        return trouble or self._passed(judgement)
+
+    def _passed(self, judgement: Judgement | None) -> Finding:
+        summary = judgement.summary if judgement else f"Ran for {self._window_s:g} s with no fault and no reset."
+        if self._pattern:
+            summary += f" The console matched '{self._pattern}'."
+        board = self._connection.virtual
+        notes = [note for note in judgement.notes if not (board and "never changed" in note)] if judgement else []
+        return passed(summary, *notes, touched_note(board) if board else "")
+
+    def _wrong_frames(self, judgement: Judgement | None) -> Trouble | None:
+        if not judgement or judgement.passed:
+            return None
+        kinds = {problem.kind for problem in judgement.problems}
+        board = self._connection.virtual
+        if board and kinds <= _TIMING and judgement.frames > 1 and (loop := board.timing_is_approximate()):
+            raise VirtualLimitError(
+                f"{judgement.summary} But the virtual board cannot judge this period: {loop}",
+                "Pace the frames by SysTick or a timer, or gate on a real board.",
+            )
+        self.has_wrong_values = "range" in kinds
+        trouble = as_trouble(judgement)
+        if not judgement.frames and not judgement.bad_frames and not self._watch.has_stray_bytes:
+            return self._silence(trouble)
+        return explain(self._inspector, judgement)
+
+    def _missing_text(self) -> Trouble | None:
+        if not self._pattern or re.search(self._pattern, self._watch.console, re.MULTILINE):
+            return None
+        arrived = f"{plural(self._watch.bytes_received, 'byte')} arrived" if self._watch.bytes_received else "silence"
+        trouble = Trouble(f"The console never matched '{self._pattern}' in {self._window_s:g} s: {arrived}.")
+        if not self._watch.bytes_received:
+            return self._silence(trouble)
+        return self._inspector.garbage(trouble) if self._watch.has_stray_bytes else self._inspector.silence(trouble)
+
+    def _silence(self, trouble: Trouble) -> Trouble:
+        explained = self._inspector.silence(trouble)
+        if self._connection.virtual:
+            return explained
+        uarts = self._inspector.uarts()
+        return explained.with_details(rule_out_bench(self._request, self._watch, self._image, uarts, self._window_s))
+
+
+def as_trouble(judgement: Judgement) -> Trouble:
+    others = (f"Also: {problem.text}" for problem in judgement.problems[1:])
+    return Trouble(judgement.summary, details=tuple(others)).because(*judgement.hints)
+
+
+def explain(inspector: Inspector, judgement: Judgement) -> Trouble:
+    trouble, kind = as_trouble(judgement), judgement.problems[0].kind
+    if kind in ("no-frame", "noise"):
+        return inspector.garbage(trouble)
+    if kind == "silence":
+        return inspector.silence(trouble)
+    return trouble.with_details(*inspector.bus_log()) if kind == "range" else inspector.wrong_period(trouble)

@@ -1,0 +1,40 @@
+"""The last image whose frames were heard on a board. If it falls silent too, the bench is at fault."""
+
+import hashlib
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from ralph_hil.bench.image import Image, load_image
+from ralph_hil.config.project import Project
+from ralph_hil.errors import RalphError
+from ralph_hil.storage import board_state_dir, write_atomically
+
+_KEPT_BOARDS = 30
+_FOLDER = "last-good-v1"
+
+
+def remember(project: Project, board: str, image: Image) -> None:
+    """Only an aid to diagnosis, so a full disk here costs no verdict."""
+    folder = _folder(project, board)
+    with suppress(OSError, RalphError):
+        write_atomically(folder / image.path.name, image.content)
+        for path in folder.iterdir():
+            if path.name != image.path.name:
+                path.unlink()
+        for unused in sorted(folder.parent.iterdir(), key=lambda path: path.stat().st_mtime)[:-_KEPT_BOARDS]:
+            shutil.rmtree(unused)
+
+
+def recall(project: Project, board: str) -> Image | None:
+    with suppress(OSError, RalphError):
+        for path in _folder(project, board).iterdir():
+            return load_image(path, project.firmware.address)
+    return None
+
+
+def _folder(project: Project, board: str) -> Path:
+    config = project.board(board)
+    layout = project.frames.model_dump() if project.frames else project.expect_on(board)
+    identity = repr((project.root.resolve(), board, config.baud, project.firmware.address, layout))
+    return board_state_dir() / _FOLDER / hashlib.sha256(identity.encode("utf-8", "replace")).hexdigest()[:16]

@@ -1,0 +1,105 @@
+"""Finds a new source file that the build never compiled, because nobody added it to the project's list.
+
+No one trace serves every build. The linker's --gc-sections leaves nothing of an unused file in the image, a one-command
+build leaves no objects, and an incremental one says nothing of what was up to date. Any trace counts.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePath
+
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".s", ".asm")
+_INCLUDER_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hpp", ".inc")
+_TEST_NAME = re.compile(r"(?:^|[-_.])(?:unit)?test(?:s|ing)?(?:$|[-_.\d])|^(?:mock|fake|stub)s?(?:$|_)|测试", re.I)
+_ANY_SOURCE = re.compile(rb"\w\.(?:c|cc|cpp|cxx)(?![\w.])")
+_UNSEARCHED_FOLDERS = {".git", ".svn", ".ralph", ".venv", "node_modules"}
+_MAX_FILES = 200_000
+_MAX_READ_BYTES = 64 << 20
+_ARM_MACHINE = b"\x28\x00"
+_LLVM_BITCODE = b"BC\xc0\xde"
+
+
+def firmware_sources(paths: Sequence[Path], root: Path) -> list[Path]:
+    absolute = (root / path for path in paths if path.suffix.lower() in SOURCE_SUFFIXES)
+    return [path for path in absolute if path.is_file() and not _is_test(path, root)]
+
+
+def dependency_environment(record: Path) -> dict[str, str]:
+    """Has gcc append each file that it reads to `record`. It takes a space in the value for the end of the path."""
+    return {} if " " in str(record) else {"DEPENDENCIES_OUTPUT": str(record)}
+
+
+class BuildTraces:
+    """`records` are files that may name a source: the image, the build's logs, gcc's dependency record."""
+
+    def __init__(self, root: Path, folders: Sequence[Path], records: Sequence[Path]) -> None:
+        self._root = root
+        self._folders = [root, *(folder for folder in folders if not folder.resolve().is_relative_to(root.resolve()))]
+        self._records = [_read(record).replace(b"\\ ", b" ").replace(b"\\", b"/") for record in records]
+
+    @property
+    def exist(self) -> bool:
+        """False for a build that leaves no trace of any source, so that nothing can be said of a new one."""
+        return any(map(_ANY_SOURCE.search, self._records)) or any(map(_is_arm_object, self._objects))
+
+    def show_compiled(self, source: Path) -> bool:
+        return self._is_named(source) or self._has_object(source) or self._is_included(source)
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        return list(islice((path for folder in self._folders for path in _walk(folder)), _MAX_FILES))
+
+    @cached_property
+    def _objects(self) -> list[Path]:
+        return [path for path in self._files if path.suffix in (".o", ".obj")]
+
+    def _namesakes(self, source: Path) -> list[Path]:
+        return [path for path in self._files if path.name == source.name and path != source]
+
+    def _is_named(self, source: Path) -> bool:
+        name = f"{source.parent.name}/{source.name}" if self._namesakes(source) else source.name
+        pattern = re.compile(re.escape(os.fsencode(name)) + rb"(?![\w.])")
+        starts = ((record, match.start()) for record in self._records for match in pattern.finditer(record))
+        return any(not re.match(rb"[\w-]", record[max(start - 1, 0) : start]) for record, start in starts)
+
+    def _has_object(self, source: Path) -> bool:
+        """One for the host belongs to the tests, and one older than the source is not kept up by this build."""
+        pattern = re.compile(rf"(?:.*-)?{re.escape(source.stem)}(?:{re.escape(source.suffix)})?", re.IGNORECASE)
+        return any(
+            pattern.fullmatch(path.stem) and _is_arm_object(path) and path.stat().st_mtime >= source.stat().st_mtime
+            for path in self._objects
+        )
+
+    def _is_included(self, source: Path) -> bool:
+        name = re.escape(os.fsencode(source.name))
+        pattern = re.compile(rb'^[ \t]*[#.][ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?' + name + rb'[">]', re.MULTILINE)
+        includers = (path for path in self._files if path.suffix.lower() in _INCLUDER_SUFFIXES)
+        return any(pattern.search(_read(path)) for path in includers if not _is_test(path, self._root))
+
+
+def _is_test(path: Path, root: Path) -> bool:
+    inside = path.relative_to(root) if path.is_relative_to(root) else PurePath(path.name)
+    return any(_TEST_NAME.search(part) for part in inside.parts)
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = [name for name in subfolders if name not in _UNSEARCHED_FOLDERS]
+        yield from (Path(folder, name) for name in names)
+
+
+def _read(path: Path, limit_bytes: int = _MAX_READ_BYTES) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(limit_bytes)
+    return b""
+
+
+def _is_arm_object(path: Path) -> bool:
+    head = _read(path, 20)
+    return head.startswith(_LLVM_BITCODE) or (head.startswith(b"\x7fELF") and head[18:20] == _ARM_MACHINE)

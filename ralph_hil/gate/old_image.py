@@ -1,0 +1,69 @@
+"""Moves yesterday's image out of the build's way, without ever losing it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ralph_hil.errors import StorageError, ToolchainError
+from ralph_hil.storage import project_state_dir, writing
+
+# A .hex is made from the .elf beside it, so the image's other forms could stand in for a build too.
+IMAGE_SUFFIXES = (".elf", ".axf", ".out", ".hex", ".bin")
+
+
+def forms_of(image: Path) -> list[Path]:
+    return list(dict.fromkeys([image, *(image.with_suffix(suffix) for suffix in IMAGE_SUFFIXES)]))
+
+
+@contextmanager
+def moved_aside(image: Path, root: Path, fallback_dir: Path) -> Iterator[None]:
+    """Afterwards each form that was not built anew is back, with its old time; so is one that a killed gate moved."""
+    shelf = _shelf(root, fallback_dir)
+    try:
+        for path in forms_of(image):
+            if path.is_file():
+                _move_out(path, shelf / path.name)
+        yield
+    finally:
+        for path in forms_of(image):
+            _put_back(shelf / path.name, path)
+
+
+def _shelf(root: Path, fallback_dir: Path) -> Path:
+    """Outside the working copy, where `make clean` cannot reach; in a sandbox that folder is read-only."""
+    try:
+        return _writable(project_state_dir(root) / "old-image")
+    except StorageError:
+        return _writable(fallback_dir / "old-image")
+
+
+def _writable(folder: Path) -> Path:
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".writable").touch()
+    return folder
+
+
+def _move_out(path: Path, shelved: Path) -> None:
+    with writing(shelved):
+        shelved.unlink(missing_ok=True)
+        shutil.copy2(path, shelved, follow_symlinks=False)
+    try:
+        path.unlink()
+    except OSError as error:
+        raise ToolchainError(
+            f"Cannot move the old image {path} aside: {error.strerror}.",
+            "Close the debugger or programmer that holds it, and see that it is not read-only.",
+        ) from error
+
+
+def _put_back(shelved: Path, path: Path) -> None:
+    if not (shelved.exists() or shelved.is_symlink()):
+        return
+    with writing(path):
+        if not (path.exists() or path.is_symlink()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(shelved, path, follow_symlinks=False)
+    with suppress(OSError):
+        shelved.replace(shelved.with_name(f"previous-{shelved.name}"))

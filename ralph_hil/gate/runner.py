@@ -1,0 +1,184 @@
+"""The gate: every stage that the requested checks need, in order, and one verdict."""
+
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from ralph_hil.bench.connection import open_board
+from ralph_hil.bench.image import load_image
+from ralph_hil.bench.lease import lease_board
+from ralph_hil.bench.worker import run_in_child
+from ralph_hil.config.project import BoardConfig, Project
+from ralph_hil.config.real import RealBoard
+from ralph_hil.gate.boards import BoardGate, BoardOutcome
+from ralph_hil.gate.build import Build
+from ralph_hil.gate.candidate import Candidate, admit
+from ralph_hil.gate.command import run_command
+from ralph_hil.gate.evidence import write_result
+from ralph_hil.gate.model import BUILD, HIL, TEST, Check, EventSink, GateRequest, GateResult, Verdict, combine
+from ralph_hil.gate.stage import Finding, Stages, no_verdict, skipped
+from ralph_hil.storage import writing
+
+SEEDS = 1_000_000
+LEAVE_IMAGE_DEADLINE_S = 300.0
+
+
+def all_checks(project: Project) -> tuple[Check, ...]:
+    return (BUILD, TEST, HIL) if project.firmware.test else (BUILD, HIL)
+
+
+def run_gate(request: GateRequest, on_event: EventSink = lambda _: None) -> GateResult:
+    """Raises UsageError for a wrong configuration. Whatever else goes wrong is in the result."""
+    for name in request.boards:
+        request.project.board(name)
+    with writing(request.evidence_dir):
+        request.evidence_dir.mkdir(parents=True, exist_ok=True)
+    checks = dict.fromkeys((BUILD, *request.checks))
+    request = replace(
+        request,
+        boards=tuple(dict.fromkeys(request.boards or [request.project.default_board])),
+        checks=tuple(check for check in checks if not (request.image and check in (BUILD, TEST))),
+        evidence_dir=request.evidence_dir.absolute(),
+    )
+    return _Gate(request, on_event).run()
+
+
+def leave_image(
+    project: Project, board: str, image_path: Path, probe: str | None = None, port: str | None = None
+) -> bool:
+    """Put an image back on a real board, unless it is there already. Returns whether it was flashed."""
+    config = project.board(board)
+    # A place of a pool is the next user's by now.
+    if not isinstance(config, RealBoard) or (config.labgrid and not config.labgrid.place and not probe):
+        return False
+    with lease_board(board, config, probe=probe, port=port) as leased:
+        return run_in_child(_put_on_board, project, board, leased, image_path, deadline_s=LEAVE_IMAGE_DEADLINE_S)
+
+
+def _put_on_board(_emit: object, project: Project, board: str, config: BoardConfig, image_path: Path) -> bool:
+    image = load_image(image_path, project.firmware.address)
+    with open_board(board, config, project.root) as connection:
+        if connection.holds(image):
+            return False
+        connection.flash(image)
+        return True
+
+
+class _Gate:
+    def __init__(self, request: GateRequest, on_event: EventSink) -> None:
+        self._request = request
+        self._on_event = on_event
+        self._seed = secrets.randbelow(SEEDS) if request.seed is None else request.seed
+        self._stages = Stages(None, on_event)
+        self._verdicts = dict.fromkeys(request.checks, Verdict.SKIPPED)
+        self._outcomes: dict[str, BoardOutcome] = {}
+        self._candidate: Candidate | None = None
+
+    def run(self) -> GateResult:
+        if self._request.image:
+            self._take_image(self._request.image)
+        else:
+            self._build()
+            self._test()
+        for name in self._request.boards:
+            self._gate_board(name)
+        self._require_every_check()
+        result = GateResult(
+            tuple(self._stages.results),
+            self._verdicts,
+            self._seed,
+            self._verdicts.get(HIL) is Verdict.PASS
+            and any(each.visit.measurement_verified for each in self._outcomes.values()),
+            self._candidate.judged if self._candidate else None,
+        )
+        layout = self._request.project.frames
+        plots = {name: outcome.visit.plot for name, outcome in self._outcomes.items()}
+        write_result(
+            self._request.evidence_dir,
+            result,
+            plots,
+            {each.name: each.unit for each in layout.fields} if layout else {},
+        )
+        return result
+
+    def _take_image(self, path: Path) -> None:
+        admitted = admit(self._request, path)
+        for name in ("build", "test"):
+            self._stages.record(name, skipped(f"{path.name} was given."))
+        if isinstance(admitted, Finding):
+            self._record_on(self._request.boards[0], "flash", admitted)
+        else:
+            self._candidate = admitted
+
+    def _build(self) -> None:
+        build = Build(self._request)
+        self._verdicts[BUILD] = self._stages.run("build", build.run).verdict
+        self._candidate = build.candidate
+
+    def _test(self) -> None:
+        project, command = self._request.project, self._request.project.firmware.test
+        if TEST not in self._request.checks:
+            if not command:
+                self._stages.record("test", skipped("boards.yaml has no firmware.test."))
+        elif not command:
+            missing = no_verdict("toolchain", "Host tests are required, but boards.yaml has no firmware.test.")
+            self._verdicts[TEST] = self._stages.record("test", missing).verdict
+        elif obstacle := self._obstacle(needs_image=False):
+            self._stages.record("test", skipped(obstacle))
+        else:
+            log_path = self._request.evidence_dir / "test.log"
+            self._verdicts[TEST] = self._stages.run(
+                "test", lambda: run_command(self._request, command, project.firmware_dir, log_path).by_exit_code()
+            ).verdict
+
+    def _gate_board(self, name: str) -> None:
+        if not self._board_stages:
+            return
+        if self._candidate and not self._obstacle(needs_image=True):
+            outcome = BoardGate(self._request, name, self._candidate, self._seed, self._on_event).run()
+            self._outcomes[name] = outcome
+            self._stages.results += outcome.stages
+            stopped_by = combine(stage.verdict for stage in outcome.stages if stage.name == "flash" or stage.error_kind)
+            for check in self._board_checks:
+                verdict = outcome.visit.checks.get(check, Verdict.SKIPPED if stopped_by is Verdict.PASS else stopped_by)
+                self._verdicts[check] = combine([self._verdicts[check], verdict])
+        reached = {stage.name for stage in self._stages.results if stage.board == name}
+        for stage_name in self._board_stages:
+            if stage_name not in reached:
+                self._record_on(name, stage_name, skipped(self._not_reached(name)))
+
+    @property
+    def _board_checks(self) -> list[Check]:
+        return [check for check in self._request.checks if check not in (BUILD, TEST)]
+
+    @property
+    def _board_stages(self) -> list[str]:
+        hil = ["frames", "stimulus"] if HIL in self._board_checks else []
+        own = ["checks"] if any(check != HIL for check in self._board_checks) else []
+        return ["flash", *hil, *own] if hil or own else []
+
+    def _obstacle(self, needs_image: bool) -> str:
+        """A failure settles the verdict, and so does a host without its tools. One board's error does not."""
+        stoppers = [
+            stage
+            for stage in self._stages.results
+            if stage.verdict is Verdict.FAIL or (stage.verdict is Verdict.ERROR and not stage.board)
+        ]
+        if not stoppers or (self._request.keep_going and (self._candidate or not needs_image)):
+            return ""
+        return f"{stoppers[0].label} did not pass."
+
+    def _not_reached(self, board: str) -> str:
+        stoppers = [stage for stage in self._stages.results if stage.verdict in (Verdict.FAIL, Verdict.ERROR)]
+        return f"{next((stage for stage in stoppers if stage.board == board), stoppers[0]).label} did not pass."
+
+    def _record_on(self, board: str, name: str, finding: Finding) -> None:
+        Stages(board, self._on_event, self._stages.results).record(name, finding)
+
+    def _require_every_check(self) -> None:
+        if combine(stage.verdict for stage in self._stages.results) in (Verdict.FAIL, Verdict.ERROR):
+            return
+        if unproved := [check for check, verdict in self._verdicts.items() if verdict is Verdict.SKIPPED]:
+            self._verdicts |= dict.fromkeys(unproved, Verdict.ERROR)
+            summary = f"Skipped on every board, so not proved: {', '.join(map(str, unproved))}."
+            self._stages.record("checks", no_verdict("toolchain", summary, "Name a board on which all its tests run."))

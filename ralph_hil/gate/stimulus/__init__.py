@@ -1,0 +1,1 @@
+"""Changes what the sensor feels, and sees whether the frames follow."""

@@ -1,0 +1,167 @@
+"""The `track` scenario: step the air, and judge every frame until it shows the new values."""
+
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from ralph_hil.config.layout import Layout
+from ralph_hil.frames.codec import format_bytes
+from ralph_hil.frames.decoder import Frame
+from ralph_hil.gate.diagnosis.trouble import Trouble
+from ralph_hil.gate.stimulus.causes import Sample, likeliest_cause, table
+from ralph_hil.gate.stimulus.channel import Air, Channel, show_air
+from ralph_hil.gate.watch import Watch, time_of
+
+# A frame due exactly at the end of the lag must not pass or fail by a few microseconds.
+LAG_SLACK_PERIODS = 0.1
+MAX_HOLD_FRAMES = 40
+_UNANSWERED_STEPS = 2
+
+
+class NotFollowed(Exception):
+    """`is_silence`: no frame came at all, so the core and the buses may know why."""
+
+    def __init__(self, trouble: Trouble, is_silence: bool = False) -> None:
+        super().__init__(trouble.seen)
+        self.trouble = trouble
+        self.is_silence = is_silence
+
+
+class Follower:
+    """Each step comes right after a frame, never at a random time, so that no verdict hangs on the seed."""
+
+    def __init__(self, watch: Watch, layout: Layout, channels: Sequence[Channel], set_air: Callable[[Air], Air]):
+        self.watch = watch
+        self.layout = layout
+        self.channels = channels
+        self.air: Air = {}
+        self.changed_s = watch.started_s
+        self.frames_judged = 0
+        self._set_air = set_air
+        self._samples: list[Sample] = []
+        self._steps_left: list[Air] = []
+        self.smooths = False  # a frame has lain between the old value and the new
+
+    @property
+    def longest_lag_s(self) -> float:
+        return max(map(self.lag_s, self.channels))
+
+    def lag_s(self, channel: Channel) -> float:
+        slack_s = LAG_SLACK_PERIODS * self.layout.period_s + self.watch.connection.jitter_s
+        return channel.lag_s * (1 + self.layout.period_tolerance) + slack_s
+
+    def change(self, air: Air, note: str = "") -> None:
+        self.air = self._set_air(air)
+        self.changed_s = self.watch.now_s()
+        values = {channel.name: channel.to_field(channel.in_air(self.air)) for channel in self.channels}
+        self.watch.plot.add_stimulus(self.changed_s - self.watch.started_s, values, note)
+
+    def differing(self, frame: Frame, air: Air) -> list[Channel]:
+        return [each for each in self.channels if not each.agrees(each.in_frame(frame.values), each.in_air(air))]
+
+    def track(self, steps: Sequence[Air], frames_at_rest: Sequence[Frame] = ()) -> None:
+        self._steps_left = list(steps)
+        self._judge_at_rest(frames_at_rest)
+        while self._steps_left:
+            self._follow(self._steps_left.pop(0))
+        if self.smooths:
+            self._hold()
+
+    def _judge_at_rest(self, frames: Sequence[Frame]) -> None:
+        boot_s = self.watch.started_s + self.watch.connection.config.boot_time_s
+        for frame in frames:
+            self.frames_judged += 1
+            # A filter that starts from zero is the user's to declare, with a lag.
+            settling = [each for each in self.channels if each.field.lag_s and time_of(frame) < boot_s + each.lag_s]
+            if wrong := [channel for channel in self.differing(frame, self.air) if channel not in settling]:
+                self._fail(frame, wrong, last_frame=frames[-1])
+        self._samples += [
+            Sample(self.air, frame.values) for frame in frames[-1:] if not self.differing(frame, self.air)
+        ]
+
+    def _follow(self, target: Air) -> None:
+        before = self.air
+        self.change(target)
+        while frame := self._next_in_step():
+            self.frames_judged += 1
+            behind = self.differing(frame, self.air)
+            if not behind:
+                self._samples.append(Sample(self.air, frame.values))
+                return
+            if wrong := [channel for channel in behind if not self._may_lag(channel, frame, before)]:
+                self._fail(frame, wrong)
+        self._fell_silent(before)
+
+    def _next_in_step(self) -> Frame | None:
+        return self.watch.next_frame(self.changed_s + self.longest_lag_s + 1.5 * self.layout.period_s)
+
+    def _may_lag(self, channel: Channel, frame: Frame, before: Air) -> bool:
+        if time_of(frame) - self.changed_s > self.lag_s(channel):
+            return False
+        reported = channel.in_frame(frame.values)
+        if channel.on_real_board or channel.agrees(reported, channel.in_air(before)):
+            return True
+        is_between = channel.is_between(reported, channel.in_air(before), channel.in_air(self.air))
+        self.smooths |= is_between
+        return is_between
+
+    def _hold(self) -> None:
+        """A filter passes through values in between, and so may a wrong frame. In still air only the latter recurs."""
+        for _ in range(min(self.frames_judged + 1, MAX_HOLD_FRAMES)):
+            frame = self.watch.next_frame(self.watch.now_s() + 2 * self.layout.period_s)
+            if frame is None:
+                raise NotFollowed(Trouble("The frames stopped."), is_silence=True)
+            self.frames_judged += 1
+            if wrong := self.differing(frame, self.air):
+                self._fail(frame, wrong)
+
+    def _fell_silent(self, before: Air) -> NoReturn:
+        air, waited_s = self.air, self.watch.now_s() - self.changed_s
+        seen = f"No good frame with the new values came in {waited_s:.1f} s after the sensor went to {show_air(air)}."
+        if before and not self.watch.core.has_stopped:
+            self.change(before)
+            if self._next_in_step():
+                sign = " Below zero, a sign lost in a comparison does that." if min(air.values()) < 0 else ""
+                cause = f"such values are dropped or mangled, since frames come back at {show_air(before)}.{sign}"
+                raise NotFollowed(Trouble(seen, cause))
+        raise NotFollowed(Trouble(seen), is_silence=True)
+
+    def _fail(self, frame: Frame, wrong: Sequence[Channel], last_frame: Frame | None = None) -> NoReturn:
+        channel = wrong[0]
+        show = channel.quantity.show
+        seen = (
+            f"The frames do not follow the sensor: it had read {show(channel.in_air(self.air))} for "
+            f"{time_of(frame) - self.changed_s:.1f} s, and a frame said {show(channel.in_frame(frame.values))}."
+        )
+        allowed = f"Allowed: {show(channel.tolerance)} off, {channel.lag_s:g} s late. Frame: {format_bytes(frame.raw)}"
+        self._samples.append(Sample(self.air, frame.values))
+        self._survey(last_frame or frame)
+        suspects = [each for each in self.channels if each in wrong or self._is_mostly_wrong(each)]
+        causes = [likeliest_cause(each, self._samples, self.channels) for each in suspects]
+        raise NotFollowed(Trouble(seen, details=(allowed, *table(self._samples, self.channels))).because(*causes))
+
+    def _is_mostly_wrong(self, channel: Channel) -> bool:
+        right = sum(channel.agrees(channel.in_frame(each.values), channel.in_air(each.air)) for each in self._samples)
+        return 2 * right < len(self._samples)
+
+    def _survey(self, last: Frame) -> None:
+        """One wrong value names no cause, so the remaining steps are played too, as long as the frames react."""
+        unanswered = 0
+        while self._steps_left and unanswered < _UNANSWERED_STEPS:
+            self.change(self._steps_left.pop(0))
+            answer = self._answer(last)
+            if answer is None:
+                return
+            unanswered = unanswered + 1 if self._is_same(answer, last) else 0
+            self._samples.append(Sample(self.air, answer.values))
+            last = answer
+
+    def _answer(self, last: Frame) -> Frame | None:
+        while frame := self._next_in_step():
+            is_late = time_of(frame) - self.changed_s > self.longest_lag_s
+            may_be_on_its_way = self.smooths and self.differing(frame, self.air)
+            if is_late or not (self._is_same(frame, last) or may_be_on_its_way):
+                return frame
+        return None
+
+    def _is_same(self, frame: Frame, other: Frame) -> bool:
+        return all(each.agrees(each.in_frame(frame.values), each.in_frame(other.values)) for each in self.channels)
