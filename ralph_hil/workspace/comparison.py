@@ -5,12 +5,11 @@ import sys
 from collections.abc import Collection
 
 from ralph_hil.workspace.paths import is_code, is_within, name_of, suffix_of
-from ralph_hil.workspace.products import IMAGE_SUFFIXES, Products
+from ralph_hil.workspace.products import IMAGE_SUFFIXES, LIBRARY_SUFFIXES, Products
 from ralph_hil.workspace.snapshot import Change, ChangeKind, Snapshot
 from ralph_hil.workspace.tree import Entry, Listing, Tree, same
 from ralph_hil.workspace.vcs import Vcs
 
-_LIBRARY_SUFFIXES = (".a", ".lib")
 _SEARCH_LIMIT_BYTES = 2 << 20
 
 
@@ -37,37 +36,38 @@ class Comparison:
         if self._products.is_output(path, self.snapshot.image_folder):
             return True
         if entry is None:
-            return path in self._products.generated_code and path not in self.snapshot.status.tracked
-        return self._products.generated_code.get(path) == entry.digest
+            return path in self._products.generated and path not in self.snapshot.status.tracked
+        return self._products.generated.get(path) == entry.digest
 
     def changes(self, vcs: Vcs) -> list[Change]:
         snapshot = self.snapshot
         ignored = snapshot.ignored | self._listing.ignored
         paths = {path for path in self.differing if path not in ignored and not is_within(path, snapshot.foreign)}
-        built = set(filter(self.is_from_build, paths))
-        work = paths - built
-        work -= self._stray_products(work, vcs)
-        return [self._change(path) for path in sorted(work | (built & snapshot.status.tracked))] if work else []
+        paths -= {path for path in paths - snapshot.status.tracked if self.is_from_build(path)}
+        paths -= self._stray_products(paths, vcs)
+        changes = [self._change(path) for path in sorted(paths)]
+        return [] if all(change.from_build for change in changes) else changes
 
     def _change(self, path: str) -> Change:
-        entry = self.differing[path]
+        entry, from_build = self.differing[path], self.is_from_build(path) or path in self._products.generated
         if entry is None:
-            return Change(path, ChangeKind.DELETED, None)
-        return Change(path, ChangeKind.MODIFIED if path in self.snapshot.files else ChangeKind.ADDED, entry.digest)
+            return Change(path, ChangeKind.DELETED, None, from_build)
+        kind = ChangeKind.MODIFIED if path in self.snapshot.files else ChangeKind.ADDED
+        return Change(path, kind, entry.digest, from_build)
 
     def _stray_products(self, paths: Collection[str], vcs: Vcs) -> set[str]:
         """What the agent's own builds left: it looks like a product, and none of the changed code needs it."""
         untracked = [path for path in paths if path not in self.snapshot.status.tracked and not is_code(path)]
         present = {path for path in untracked if self.differing[path]}
         programs = set(filter(self._products.is_program, present))
-        suspects = {path for path in untracked if self._looks_built(path)}
+        suspects = {path for path in untracked if self._is_suspect(path)}
         suspects |= vcs.ignored([path for path in present - programs - suspects if not _is_library(path)])
         if suspects:
             code = b"\n".join(self._tree.read(path) for path in paths if self._is_searchable(path))
             suspects = {path for path in suspects if not _mentions(code, name_of(path))}
         return programs | suspects
 
-    def _looks_built(self, path: str) -> bool:
+    def _is_suspect(self, path: str) -> bool:
         if self._products.is_in_made_folder(path):
             return True
         return suffix_of(path) in IMAGE_SUFFIXES and not self.snapshot.protection.covers(path)  # or it is test data
@@ -88,12 +88,12 @@ class Comparison:
             and (is_code(path) or (path in self.differing and status.st_mtime_ns < status.st_ctime_ns))
             and not self._tree.entry(path, status).is_link
             and not self._products.is_output(path, self.snapshot.image_folder)
-            and path not in self._products.generated_code
+            and path not in self._products.generated
         ]
 
 
 def _is_library(path: str) -> bool:
-    return suffix_of(path) in _LIBRARY_SUFFIXES
+    return suffix_of(path) in LIBRARY_SUFFIXES
 
 
 def _is_prose(path: str) -> bool:

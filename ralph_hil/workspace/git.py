@@ -1,5 +1,6 @@
 """git, in the user's own work tree."""
 
+import os
 import posixpath
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -94,17 +95,13 @@ class Git:
             raise UsageError(failure(["git", "switch"], result).problem, "Switch yourself, or use --no-branch.")
 
     def status(self) -> Status:
-        stamp = file_stamp(self._git.git_dir / "index")
+        stamp = self.stamp()
         lines = list(self._status_lines("--untracked-files=all", "--ignored=matching"))
         modified = {line.path for line in lines if line.kind in "1u"}
-        tracked, foreign = set(modified), set()
-        for record in split_records(self._git.run("ls-files", "-z", "-v", "--stage", "--", self._project)):
-            details, _, from_top = record.partition("\t")
-            path = self._from_root(from_top)
-            (foreign if details[2:8] == _SUBMODULE_MODE else tracked).add(path)
-            # --assume-unchanged and --skip-worktree are how people hide private edits from `git status`.
-            if details[0] not in "HM" and self._hides_an_edit(from_top, details.split()[2]):
-                modified.add(path)
+        index = self._index()
+        modified |= self._hidden_edits(index)
+        tracked = modified.union(index)
+        foreign = {path for path, entry in index.items() if entry[2:8] == _SUBMODULE_MODE}
         return Status(
             revision=self._git.head(),
             tracked=frozenset(tracked - foreign),
@@ -116,8 +113,19 @@ class Git:
             stamp=stamp,
         )
 
-    def _hides_an_edit(self, from_top: str, staged_id: str) -> bool:
-        return (self.top / from_top).is_file() and self._git.line("hash-object", "--", from_top) != staged_id
+    def _index(self) -> dict[str, str]:
+        """Path -> tag, mode, object and stage."""
+        records = split_records(self._git.run("ls-files", "-z", "-v", "--stage", "--", self._project))
+        return {self._from_root(path): entry for entry, _, path in (record.partition("\t") for record in records)}
+
+    def _hidden_edits(self, index: dict[str, str]) -> set[str]:
+        """--assume-unchanged and --skip-worktree are how people keep private edits out of `git status`."""
+        marked = [path for path, entry in index.items() if entry[0] not in "HM" and (self._git.root / path).is_file()]
+        if not marked:
+            return set()
+        names = os.fsencode("".join(f"{self._from_top(path)}\n" for path in marked))
+        ids = self._git.run("hash-object", "--stdin-paths", stdin=names).decode().split()
+        return {path for path, object_id in zip(marked, ids, strict=True) if object_id not in index[path]}
 
     def _status_lines(self, *options: str) -> Iterator[_Line]:
         command = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty", *options)
@@ -137,8 +145,11 @@ class Git:
     def _exclude_path(self) -> Path:
         return self._git.git_path("info/exclude")
 
+    def stamp(self) -> str:
+        return file_stamp(self._git.git_dir / "index")
+
     def uncommitted(self) -> set[str]:
-        return {line.path for line in self._status_lines("--untracked-files=all")}
+        return {line.path for line in self._status_lines("--untracked-files=all")} | self._hidden_edits(self._index())
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         asked = {f"./{self._from_top(path)}": path for path in paths}
@@ -153,7 +164,7 @@ class Git:
 
     def restore_schedule(self, status: Status, save: Callable[[bytes], None]) -> None:
         # After somebody's commit the old entries would read as staged reversals of it.
-        if file_stamp(self._git.git_dir / "index") == status.stamp or self._git.head() != status.revision:
+        if self.stamp() == status.stamp or self._git.head() != status.revision:
             return
         now = {line.path: line for line in self._status_lines("--untracked-files=no") if line.staged}
         wanted = {path: line.committed for path, line in now.items()} | status.scheduled

@@ -12,8 +12,6 @@ from ralph_hil.workspace.undo import PATCH_LIMIT_BYTES, Undo
 from ralph_hil.workspace.user_edits import keep_users_lines
 from ralph_hil.workspace.vcs import Vcs
 
-USERS_VERSIONS = "your-versions"
-
 
 class Guard:
     def __init__(self, tree: Tree, undo: Undo, comparison: Comparison) -> None:
@@ -59,7 +57,7 @@ class Guard:
             if reason := self._harm_to_users_edit(path, vcs, merged):
                 reasons[path] = reason
             if (path in merged or not reason) and (users := self._undo.original(path)) is not None:
-                write_atomically(patch_path.parent / USERS_VERSIONS / path, users)
+                write_atomically(patch_path.with_suffix(".yours") / path, users)
         self._undo.put_back(reasons, patch_path, merged)
         return [PutBack(path, reason) for path, reason in sorted(reasons.items())]
 

@@ -1,12 +1,25 @@
-"""Learning what is a build product by watching what the gate's commands write."""
+"""Learning what is a build product by watching what the gate's commands write.
+
+Nothing says who wrote a file: the user may save one while the gate runs, and a build may format sources.
+So code, and anything tracked, must also look the part.
+"""
 
 import os
+import re
+from contextlib import suppress
 
-from ralph_hil.workspace.paths import folders_of, is_code
+from ralph_hil.workspace.paths import folders_of, is_code, name_of
 from ralph_hil.workspace.products import Products
 from ralph_hil.workspace.scope import Scope
 from ralph_hil.workspace.snapshot import Snapshot
-from ralph_hil.workspace.tree import Tree
+from ralph_hil.workspace.tree import Tree, read_chunks
+
+_GENERATED_NAME = re.compile(r"(?i)version|build|stamp|rev(ision)?[._]|^git|^svn|(^|[._])gen|report|result|size|runner")
+_GENERATED_MARK = re.compile(
+    rb"(?i)auto-?generated|generated (by|file|from)|do not (edit|modify)|%s|%s"
+    % (re.escape("自动生成".encode()), re.escape("自动生成".encode("gbk")))
+)
+_MARK_WITHIN_BYTES = 1000
 
 
 class GateWatch:
@@ -18,24 +31,23 @@ class GateWatch:
         self._scope = scope
         self._snapshot = snapshot
         self._before = scope.list()
-        self._code = {
-            path: tree.entry(path, status).digest for path, status in self._before.files.items() if is_code(path)
-        }
+        self._digests = {path: tree.entry(path, status).digest for path, status in self._before.files.items()}
 
     def learn(self) -> None:
-        after, products = self._scope.list(), self._products
+        after, products, tracked = self._scope.list(), self._products, self._snapshot.status.tracked
         written = {path: status for path, status in after.files.items() if self._was_written(path, status)}
+        made = after.folders - self._before.folders
+        if not written and not made:
+            return
+        products.made_folders |= made - folders_of(tracked) - self._snapshot.folders
         for path, status in written.items():
             if path in self._snapshot.files and self._snapshot.protection.covers(path):
                 continue  # A test that rewrites a protected file does not free it.
-            if not is_code(path):
+            if not is_code(path) and (path not in tracked or products.looks_built(path)):
                 products.written_files.add(path)
             elif self._is_generated(path, digest := self._tree.entry(path, status).digest):
-                products.generated_code[path] = digest
-        made = after.folders - self._before.folders - folders_of(self._snapshot.status.tracked)
-        products.made_folders |= made
-        if written or made:
-            products.save()
+                products.generated[path] = digest
+        products.save()
 
     def _was_written(self, path: str, status: os.stat_result) -> bool:
         before = self._before.files.get(path)
@@ -43,16 +55,28 @@ class GateWatch:
         return before is None or (before.st_mtime_ns, before.st_size) != (status.st_mtime_ns, status.st_size)
 
     def _is_generated(self, path: str, digest: str) -> bool:
-        """A build may also touch or format sources. Code is the gate's only if nobody's edit went into it."""
-        before = self._code.get(path)
-        if before is None:
+        named_so = bool(_GENERATED_NAME.search(name_of(path)))
+        if path not in self._before.files:
+            return named_so or self._products.is_in_made_folder(path) or self._says_so(path)
+        before = self._digests[path]
+        if path not in self._snapshot.status.tracked and path in self._products.generated:
             return True
         if before == digest:
-            return False
-        snapshot = self._snapshot
-        if path not in snapshot.status.tracked and (path in self._products.generated_code or not snapshot.files):
+            return False  # only touched, as for a fresh __DATE__
+        return self._says_so(path) or (named_so and self._held_no_edit(path, before))
+
+    def _digest_in_snapshot(self, path: str) -> str | None:
+        entry = self._snapshot.files.get(path)
+        return entry.digest if entry else None
+
+    def _held_no_edit(self, path: str, before: str) -> bool:
+        """A build number may be bumped in a file that people edit too."""
+        if self._products.generated.get(path) == before:
             return True
-        if self._products.generated_code.get(path) == before:
-            return True
-        untouched = not snapshot.files or (path in snapshot.files and snapshot.files[path].digest == before)
-        return untouched and path not in snapshot.status.modified
+        as_in_snapshot = not self._snapshot.files or self._digest_in_snapshot(path) == before
+        return as_in_snapshot and path not in self._snapshot.status.modified
+
+    def _says_so(self, path: str) -> bool:
+        with suppress(OSError):
+            return bool(_GENERATED_MARK.search(next(read_chunks(self._tree.root / path), b"")[:_MARK_WITHIN_BYTES]))
+        return False

@@ -25,6 +25,9 @@ class NoVcs:
     def status(self) -> Status:
         return Status(ignore_rules={"": read_rules(self.top / ".gitignore")})
 
+    def stamp(self) -> str:
+        return ""
+
     def uncommitted(self) -> set[str]:
         return set()
 

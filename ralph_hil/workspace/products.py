@@ -28,6 +28,7 @@ DEFAULT_FOLDERS = frozenset(
 _DEFAULT_FILE = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in DEFAULT_FILES), re.IGNORECASE)
 
 IMAGE_SUFFIXES = (".bin", ".hex", ".srec", ".s19", ".dfu", ".uf2")
+LIBRARY_SUFFIXES = (".a", ".lib")
 _PROGRAM_MAGIC = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")
 _LEARNT = "learnt"
 
@@ -38,7 +39,7 @@ class Learnt:
 
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
-    code: dict[str, str] = field(default_factory=dict)  # path -> digest; edited, it is somebody's work again
+    generated: dict[str, str] = field(default_factory=dict)  # path -> digest; edited, it is somebody's work again
 
 
 class Products:
@@ -51,7 +52,7 @@ class Products:
         log = project.firmware.build_log
         self._named = {self._image, self._relative(project.firmware_dir / log) if log else self._image}
         learnt = Learnt(**json.loads(store.get(_LEARNT) or "{}"))
-        self.written_files, self.made_folders, self.generated_code = set(learnt.files), set(learnt.folders), learnt.code
+        self.written_files, self.made_folders, self.generated = set(learnt.files), set(learnt.folders), learnt.generated
 
     def _relative(self, path: Path) -> str:
         try:
@@ -61,7 +62,7 @@ class Products:
 
     def save(self) -> None:
         files = sorted(path for path in self.written_files if os.path.lexists(self._root / path))
-        self._store.put(_LEARNT, json.dumps(asdict(Learnt(files, sorted(self.made_folders), self.generated_code))))
+        self._store.put(_LEARNT, json.dumps(asdict(Learnt(files, sorted(self.made_folders), self.generated))))
 
     def image_folder(self, tracked: Collection[str]) -> str | None:
         """The image's folder, unless it holds sources."""
@@ -73,7 +74,7 @@ class Products:
         else:
             on_disk = (path.relative_to(self._root).as_posix() for path in (self._root / folder).rglob("*"))
             holds_sources = not (self._root / folder / "CMakeCache.txt").exists() and any(
-                suffix_of(path) in SOURCE_SUFFIXES and path not in self.generated_code for path in on_disk
+                suffix_of(path) in SOURCE_SUFFIXES and path not in self.generated for path in on_disk
             )
         return None if holds_sources else folder
 
@@ -102,6 +103,10 @@ class Products:
                 return file.read(4).startswith(_PROGRAM_MAGIC)
         except OSError:
             return False
+
+    def looks_built(self, path: str) -> bool:
+        by_name = suffix_of(path) in (*IMAGE_SUFFIXES, *LIBRARY_SUFFIXES) or _DEFAULT_FILE.fullmatch(name_of(path))
+        return bool(by_name) or self.is_program(path)
 
     def is_in_made_folder(self, path: str) -> bool:
         return is_within(path, self.made_folders)

@@ -54,6 +54,7 @@ class Change:
     path: str
     kind: ChangeKind
     digest: str | None
+    from_build: bool = False  # The gate rewrites it, so a new digest is no sign of the user's hand.
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Svn:
         """With svn the name only labels the run."""
 
     def status(self) -> Status:
-        stamp = file_stamp(self._database)
+        stamp = self.stamp()
         items = self._svn.items([""], "--verbose")
         ours = {path: item for path, item in items.items() if item.versioned and not item.external}
         properties = self._all_properties()
@@ -94,6 +94,9 @@ class Svn:
         from_top = posixpath.normpath(join(self._prefix, path) or ".")
         return "" if from_top == "." else from_top
 
+    def stamp(self) -> str:
+        return file_stamp(self._database)
+
     def uncommitted(self) -> set[str]:
         found: set[str] = set()
         for path, item in self._svn.items([""]).items():
@@ -120,7 +123,7 @@ class Svn:
         return None if result.returncode else result.stdout
 
     def restore_schedule(self, status: Status, save: Callable[[bytes], None]) -> None:
-        if file_stamp(self._database) != status.stamp and str(self._highest_revision()) == status.revision:
+        if self.stamp() != status.stamp and str(self._highest_revision()) == status.revision:
             restore_schedule(self._svn, status, save)
 
     def commit(self, paths: Collection[str], message: str) -> str:

@@ -72,7 +72,7 @@ def _restore_properties(svn: SvnClient, before: Status, edited: set[str], save: 
         wanted = before.properties[path] if path in before.properties else svn.properties(path, "--revision", "BASE")
         if now == wanted:
             continue
-        save(svn.run_on([path], "diff", "--internal-diff", "--properties-only", "--depth", "empty"))
+        save(f"# The properties of {path or '.'} were: {now!r}\n".encode(errors="backslashreplace"))
         for name in now.keys() - wanted.keys():
             svn.run_on([path], "propdel", "--quiet", name)
         for name, value in wanted.items() - now.items():

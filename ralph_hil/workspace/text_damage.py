@@ -17,7 +17,7 @@ def describe_damage(old: bytes | None, new: bytes) -> str | None:
         before = decode(old or b"")
     except UnicodeDecodeError:
         return None
-    if "\0" in before.text or (old is None and b"\0" in new) or not new:
+    if not new or (b"\0" in (new if old is None else old) and not before.byte_order_mark):
         return None
     encoding = _ENCODING_NAMES.get(before.encoding, before.encoding.upper())
     try:

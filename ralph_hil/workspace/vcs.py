@@ -25,7 +25,7 @@ class Status:
     ignore_rules: dict[str, list[str]] = field(default_factory=dict)  # folder, from the top -> gitignore patterns
     scheduled: dict[str, str] = field(default_factory=dict)  # path -> what is staged or scheduled for it
     properties: dict[str, dict[str, str]] = field(default_factory=dict)  # of svn paths where any is edited
-    stamp: str = ""  # changes whenever the two above may have
+    stamp: str = ""
 
 
 class Vcs(Protocol):
@@ -45,6 +45,9 @@ class Vcs(Protocol):
     def use_branch(self, name: str) -> None: ...
 
     def status(self) -> Status: ...
+
+    def stamp(self) -> str:
+        """A cheap value that changes whenever what is staged or scheduled may have."""
 
     def uncommitted(self) -> set[str]:
         """Modified files, and untracked ones that are not ignored."""

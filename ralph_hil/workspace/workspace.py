@@ -12,6 +12,7 @@ from ralph_hil.errors import StorageError
 from ralph_hil.storage import write_atomically
 from ralph_hil.workspace.comparison import Comparison
 from ralph_hil.workspace.guard import Guard
+from ralph_hil.workspace.ignore_rules import IgnoreRules
 from ralph_hil.workspace.learning import GateWatch
 from ralph_hil.workspace.paths import folders_of, is_code, is_within
 from ralph_hil.workspace.products import Products
@@ -22,11 +23,15 @@ from ralph_hil.workspace.store import Store
 from ralph_hil.workspace.text_damage import describe_damage
 from ralph_hil.workspace.tree import UNREADABLE, Entry, Listing, Tree
 from ralph_hil.workspace.undo import Undo, append_to_patch
-from ralph_hil.workspace.vcs import Status, Vcs
+from ralph_hil.workspace.vcs import Vcs
 
 KEEP_LIMIT_BYTES = 256 << 20  # a larger file is watched, but cannot be put back
 _TEXT_LIMIT_BYTES = 8 << 20
 _SNAPSHOT = "snapshot-"
+
+
+def _new_id() -> str:
+    return uuid.uuid4().hex[:16]
 
 
 class Workspace:
@@ -51,7 +56,7 @@ class Workspace:
     def _rules_now(self, protection: Protection) -> Snapshot:
         """A snapshot with no files yet."""
         status = self._vcs.status()
-        return Snapshot(uuid.uuid4().hex[:16], status, protection, self._products.image_folder(status.tracked))
+        return Snapshot(_new_id(), status, protection, self._products.image_folder(status.tracked))
 
     def snapshot(self, protection: Protection, ours: Mapping[str, str | None] | None = None) -> Snapshot:
         """`ours` is what held stories left uncommitted, by digest; while unchanged it is no edit of the user's."""
@@ -102,7 +107,7 @@ class Workspace:
                 or is_within(path, self._hidden)
                 or is_within(path, snapshot.foreign)
                 or self._products.is_output(path, snapshot.image_folder)
-                or (digest is not None and self._products.generated_code.get(path) == digest)
+                or (digest is not None and self._products.generated.get(path) == digest)
                 or (path in untracked and self._products.is_program(path))
             )
 
@@ -114,25 +119,25 @@ class Workspace:
         return snapshot
 
     def adopt(self, snapshot: Snapshot, paths: Collection[str]) -> Snapshot:
-        """A new snapshot in which these paths are the user's edits, as they now stand."""
-        found = {path: status for path in paths if (status := self._tree.stat(path))}
-        files = {path: entry for path, entry in snapshot.files.items() if path not in paths} | self._keep(found)
+        """The snapshot with these paths as they now stand, and what is now staged or scheduled, as the user's."""
+        if not paths and self._vcs.stamp() == snapshot.status.stamp:
+            return snapshot
+        adopted = frozenset(paths)
+        found = {path: status for path in adopted if (status := self._tree.stat(path))}
+        status = replace(self._vcs.status(), ignore_rules=snapshot.status.ignore_rules)
+        rules = IgnoreRules(status.ignore_rules, status.prefix)
+        ignored = set(filter(rules.cover, adopted - status.tracked))
         return self._save(
             replace(
                 snapshot,
-                id=uuid.uuid4().hex[:16],
-                status=self._with_schedule_of_now(snapshot),
-                files=files,
+                id=_new_id(),
+                status=status,
+                files={path: entry for path, entry in snapshot.files.items() if path not in adopted}
+                | self._keep(found),
                 folders=snapshot.folders | folders_of(found),
-                user_edits=snapshot.user_edits.union(paths) if self._vcs.name != "none" else frozenset(),
+                ignored=snapshot.ignored | ignored,
+                user_edits=snapshot.user_edits | (adopted - ignored) if self._vcs.name != "none" else frozenset(),
             )
-        )
-
-    def _with_schedule_of_now(self, snapshot: Snapshot) -> Status:
-        """Whatever the user has staged or committed meanwhile is theirs too."""
-        now = self._vcs.status()
-        return replace(
-            snapshot.status, revision=now.revision, scheduled=now.scheduled, properties=now.properties, stamp=now.stamp
         )
 
     def _snapshot_ids(self) -> list[str]:
@@ -150,9 +155,11 @@ class Workspace:
         return Snapshot.from_json(stored)
 
     def load(self, snapshot_id: str) -> Snapshot:
-        self._current = self._read(snapshot_id)
-        self._tree.remember(self._current.files)
-        return self._current
+        snapshot = self._read(snapshot_id)
+        if snapshot is not self._current:
+            self._current = snapshot
+            self._tree.remember(snapshot.files)
+        return snapshot
 
     def prune(self, keep_ids: Collection[str]) -> None:
         """The newest snapshot stays too: the next one need only copy what differs from it."""
