@@ -17,7 +17,7 @@ class CodexReader(EventReader):
     def read(self, event: Event) -> None:
         match event["type"].text:
             case "item.started" | "item.completed":
-                self._read_item(event["item"])
+                self._read_item(event["item"], is_new=event["type"].text == "item.started")
             case "error":
                 self._read_error(event["message"].text)
             case "turn.completed":
@@ -27,11 +27,11 @@ class CodexReader(EventReader):
             case "turn.failed":
                 self.terminal = self.failure(event["error"]["message"].text)
 
-    def _read_item(self, item: Event) -> None:
+    def _read_item(self, item: Event, is_new: bool) -> None:
         match item["type"].text:
             case "agent_message":
                 self.said(item["text"].text)
-            case "command_execution":
+            case "command_execution" if is_new:
                 self.used_tool("Shell", item)
             case "file_change":
                 self.used_tool("Edit", next(iter(item["changes"].members), item))
