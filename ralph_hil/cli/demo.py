@@ -23,7 +23,7 @@ def demo(
     """Take five example stories from a skeleton to five gated commits. Needs no board and no account."""
     from ralph_hil.cli.run import run_with
     from ralph_hil.demo.agent import agent_command
-    from ralph_hil.demo.project import check_ready, create_project, history
+    from ralph_hil.demo.project import check_ready, create_project
 
     vcs = "git" if vcs == "auto" else vcs
     boards = _boards(board or [])
@@ -40,10 +40,6 @@ def demo(
     finally:
         if exit_code != ExitCode.OK:
             _say_how_to_go_on(root, vcs, boards, agent)
-    if exit_code == ExitCode.OK:
-        say(f"\nThe project is in {root}", "bold")
-        for line in history(root, vcs):
-            say(f"  {line}")
     raise typer.Exit(exit_code)
 
 
@@ -81,7 +77,7 @@ def _introduce(root: Path, vcs: str, boards: list[str], tool: str | None) -> Non
         say("At US-005 it first sends hard-coded values. The gate has not been told.")
     if len(boards) > 1:
         say("The virtual board goes first, since only its sensor can be heated and cooled.")
-    say()
+    say("The skeleton has no tests and sends nothing, so two stages of the baseline are red.\n")
 
 
 def _say_how_to_go_on(root: Path, vcs: str, boards: list[str], agent: dict[str, str | None]) -> None:

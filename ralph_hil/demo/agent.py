@@ -24,8 +24,8 @@ def take_turn(root: Path, story_id: str, attempt: int, prd_path: Path, progress_
     if story_id not in TURNS:
         raise UsageError(f"The demo's script knows only {', '.join(TURNS)}.", "Use a real agent: --tool claude.")
     turn = TURNS[story_id][:attempt][-1]
+    print(f"Writing {', '.join(turn.files)}", flush=True)
     for name, state in turn.files.items():
-        print(f"Writing {name}", flush=True)
         write_source(root, name, state)
     with progress_path.open("a", encoding="utf-8", newline="\n") as progress:
         progress.write(f"\n## {story_id}, attempt {attempt}\n- {turn.learnt}\n")

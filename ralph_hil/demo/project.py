@@ -50,16 +50,6 @@ def svn_repository(root: Path) -> Path:
     return root.with_name(f"{root.name}-repository")
 
 
-def history(root: Path, vcs: str) -> list[str]:
-    """A line for each commit, oldest first."""
-    if vcs == "git":
-        return _run(root, "git", "log", "--reverse", "--format=%h %s").splitlines()
-    if vcs == "svn":
-        entries = _run(root, "svn", "log", "--revision", "1:HEAD").split("-" * 72)[1:-1]
-        return [f"{entry.split()[0]} {entry.splitlines()[3]}" for entry in entries]
-    return []
-
-
 def _missing(programs: tuple[str, ...]) -> str:
     return " and ".join(program for program in programs if not shutil.which(program))
 
@@ -103,9 +93,8 @@ def _start_svn(root: Path) -> None:
     _run(root, "svn", "commit", "--message", FIRST_MESSAGE)
 
 
-def _run(root: Path, *argv: str) -> str:
+def _run(root: Path, *argv: str) -> None:
     finished = capture(argv, cwd=root, timeout_s=VCS_TIMEOUT_S)
     if finished.returncode != 0:
         said = "no answer" if finished.timed_out else finished.stderr.decode(errors="replace").strip()
         raise VcsError(f"`{' '.join(argv)}` failed in {root}: {said}", "Mend that, or choose another --vcs.")
-    return finished.stdout.decode(errors="replace")
