@@ -10,6 +10,9 @@ from ralph_hil.storage import writing
 VERSION = 1
 SIGNATURE = "# ralph-hil capture "
 END_MARK = "end"
+JITTER_MARK = "jitter"
+NO_TIME = "-"
+_LINE_BYTES = 1024
 
 
 class Chunk(NamedTuple):
@@ -26,21 +29,31 @@ class CaptureWriter:
     """
 
     def __init__(
-        self, path: Path, *, source: str, start_s: float = 0.0, jitter_s: float = 0.0, boot_time_s: float = 0.0
+        self, path: Path, *, source: str, start_s: float | None = 0.0, jitter_s: float = 0.0, boot_time_s: float = 0.0
     ) -> None:
         self._path = path
-        self._start_s = start_s
+        self._start_s = start_s or 0.0
+        self._jitter_s = jitter_s
         header = {"version": VERSION, "source": source, "jitter_s": jitter_s, "boot_time_s": boot_time_s}
+        header["starts_at_zero"] = start_s is not None
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("w", encoding="ascii", newline="\n", buffering=1)
             self._file.write(f"{SIGNATURE}{json.dumps(header)}\n")
 
     def write(self, chunk: Chunk) -> None:
-        if chunk.data:
-            self._line(chunk.time_s, chunk.data.hex(" ").upper())
+        self.add(chunk.data, chunk.time_s)
 
-    def end(self, end_s: float) -> None:
+    def add(self, data: bytes, time_s: float | None) -> None:
+        for start in range(0, len(data), _LINE_BYTES):
+            self._line(time_s, data[start : start + _LINE_BYTES].hex(" ").upper())
+
+    def allow_jitter(self, jitter_s: float) -> None:
+        if jitter_s != self._jitter_s:
+            self._jitter_s = jitter_s
+            self._line(None, f"{JITTER_MARK} {jitter_s:.6f}")
+
+    def end(self, end_s: float | None) -> None:
         """Record when listening stopped: without it, silence after the last frame cannot be seen."""
         self._line(end_s, END_MARK)
 
@@ -54,6 +67,7 @@ class CaptureWriter:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self.close()
 
-    def _line(self, time_s: float, text: str) -> None:
+    def _line(self, time_s: float | None, text: str) -> None:
+        time = NO_TIME if time_s is None else f"{time_s - self._start_s:.6f}"
         with writing(self._path):
-            self._file.write(f"{time_s - self._start_s:.6f} {text}\n")
+            self._file.write(f"{time} {text}\n")

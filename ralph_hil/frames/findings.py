@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-ProblemKind = Literal["nothing", "no-frame", "noise", "range", "silence", "period", "count"]
+ProblemKind = Literal["nothing", "no-frame", "noise", "range", "silence", "period", "count", "board"]
 
 
 @dataclass(frozen=True)

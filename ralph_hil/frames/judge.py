@@ -48,6 +48,10 @@ class FrameJudge:
         self._range = RangeCheck(self._decoder.codec)
         self._period = PeriodCheck(layout, jitter_s)
 
+    def allow_jitter(self, jitter_s: float) -> None:
+        """For a port whose jitter grows when this computer stalls. It applies to the chunks fed from now on."""
+        self._period.jitter_s = jitter_s
+
     def feed(self, chunk: Chunk) -> list[Frame | Noise]:
         """Judge a chunk, and return what it held."""
         return self._decoder.events(self.add(chunk.data, chunk.time_s), chunk.time_s)

@@ -20,7 +20,7 @@ class PeriodCheck:
     def __init__(self, layout: Layout, jitter_s: float) -> None:
         self._period_s = layout.period_s
         self._percent = layout.period_tolerance * 100
-        self._jitter_s = jitter_s
+        self.jitter_s = jitter_s
         self._tolerance_s = layout.period_s * layout.period_tolerance + _ROUNDING_S
         # Jitter can hide a wrong rate in single gaps, and the rest of a long capture can hide it in the mean.
         self._block_gaps = max(2, math.ceil(2 * measuring_time_s(layout, jitter_s) / layout.period_s))
@@ -52,19 +52,19 @@ class PeriodCheck:
         return [Problem("silence", text) for text in silences if text] + ([Problem("period", period)] if period else [])
 
     def notes(self) -> list[str]:
-        if self._gaps > 0 and self._jitter_s / self._gaps > self._tolerance_s:
-            percent = 100 * self._jitter_s / self._gaps / self._period_s
+        if self._gaps > 0 and self.jitter_s / self._gaps > self._tolerance_s:
+            percent = 100 * self.jitter_s / self._gaps / self._period_s
             return [f"The capture is too short for its timestamps: the period was only checked to {percent:.3g}%."]
         return []
 
     def _add_gap(self, gap_s: float) -> None:
         if self._gaps == 1:
             self._first_gap_s = gap_s
-        elif abs(gap_s - self._last_gap_s) > max(2 * self._jitter_s, _DRIFT_STEP * self._period_s):
+        elif abs(gap_s - self._last_gap_s) > max(2 * self.jitter_s, _DRIFT_STEP * self._period_s):
             self._longer_steps += gap_s > self._last_gap_s
             self._shorter_steps += gap_s < self._last_gap_s
         self._last_gap_s = gap_s
-        if abs(gap_s - self._period_s) > self._tolerance_s + self._jitter_s:
+        if abs(gap_s - self._period_s) > self._tolerance_s + self.jitter_s:
             self._wrong_gaps += 1
             if not self._first_wrong_gap:
                 self._first_wrong_gap = f"{gap_s:.4g} s between frames {self._gaps:,} and {self._gaps + 1:,}"
@@ -72,7 +72,7 @@ class PeriodCheck:
     def _end_block(self, time_s: float) -> None:
         mean_s = (time_s - self._block_start_s) / self._block_gaps
         self._block_start_s = time_s
-        is_wrong = abs(mean_s - self._period_s) > self._tolerance_s + self._jitter_s / self._block_gaps
+        is_wrong = abs(mean_s - self._period_s) > self._tolerance_s + self.jitter_s / self._block_gaps
         if is_wrong and not self._first_wrong_block:
             first = self._gaps + 1 - self._block_gaps
             self._first_wrong_block = f"{mean_s:.4g} s from frame {first:,} to frame {self._gaps + 1:,}"
@@ -94,11 +94,11 @@ class PeriodCheck:
         mean_s = self.mean_s
         if mean_s is None:
             return ""
-        mean_is_wrong = abs(mean_s - self._period_s) > max(self._tolerance_s, self._jitter_s / self._gaps)
+        mean_is_wrong = abs(mean_s - self._period_s) > max(self._tolerance_s, self.jitter_s / self._gaps)
         if mean_is_wrong and not 0 < 2 * self._wrong_gaps <= self._gaps:
             too = "long" if mean_s > self._period_s else "short"
             ends = f" (first gap {self._first_gap_s:.4g} s, last {self._last_gap_s:.4g} s)"
-            ends = ends if abs(self._last_gap_s - self._first_gap_s) > self._tolerance_s + self._jitter_s else ""
+            ends = ends if abs(self._last_gap_s - self._first_gap_s) > self._tolerance_s + self.jitter_s else ""
             return f"The period is too {too}: a frame every {mean_s:.4g} s{ends}, {self._expected}."
         if self._wrong_gaps:
             return (
@@ -110,10 +110,10 @@ class PeriodCheck:
         )
 
     def _silence_after(self, end_s: float | None) -> str:
-        if end_s is None or end_s - self._last_s <= self._period_s + self._tolerance_s + self._jitter_s:
+        if end_s is None or end_s - self._last_s <= self._period_s + self._tolerance_s + self.jitter_s:
             return ""
         mean_s = self.mean_s
-        if mean_s is not None and self._wrong_period() and end_s - self._last_s <= mean_s + self._jitter_s:
+        if mean_s is not None and self._wrong_period() and end_s - self._last_s <= mean_s + self.jitter_s:
             return ""  # They have not stopped: they are slow, which is reported as such.
         return (
             f"{plural(self._gaps + 1, 'good frame')}, then silence: none in the last {end_s - self._last_s:.3g} s, "
@@ -122,7 +122,7 @@ class PeriodCheck:
 
     def _silence_before(self, start_s: float | None, boot_time_s: float) -> str:
         # The window has one period to spare, and firmware may wait out another before it first sends.
-        allowed_s = boot_time_s + 2 * self._period_s + self._tolerance_s + self._jitter_s
+        allowed_s = boot_time_s + 2 * self._period_s + self._tolerance_s + self.jitter_s
         waited_s = 0.0 if start_s is None else self._first_s - start_s
         if waited_s <= allowed_s or (self._wrong_period() and waited_s <= boot_time_s + 2 * (self.mean_s or 0)):
             return ""

@@ -1,0 +1,1 @@
+"""Capture files in the forms that terminals, dump tools and logic analysers save."""
