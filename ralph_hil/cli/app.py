@@ -1,7 +1,5 @@
 """The `ralph-hil` program: its commands, and how it ends."""
 
-import importlib
-import importlib.util
 import io
 import signal
 import sys
@@ -13,7 +11,18 @@ from typing import Annotated
 import typer
 
 from ralph_hil import __version__
+from ralph_hil.cli import hook, prd
+from ralph_hil.cli.boards import boards
 from ralph_hil.cli.common import Directory, say, warn
+from ralph_hil.cli.demo import demo
+from ralph_hil.cli.doctor import doctor
+from ralph_hil.cli.gate import gate
+from ralph_hil.cli.init import init
+from ralph_hil.cli.report import report
+from ralph_hil.cli.run import run
+from ralph_hil.cli.sim import sim
+from ralph_hil.cli.stories import accept, commit, retry, status
+from ralph_hil.cli.verify_frames import verify_frames
 from ralph_hil.errors import ExitCode, RalphError
 
 app = typer.Typer(
@@ -24,18 +33,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _module, _name in (
-    ("demo", "demo"), ("init", "init"), ("doctor", "doctor"), ("run", "run"), ("gate", "gate"),
-    ("verify_frames", "verify_frames"), ("stories", "status"), ("report", "report"), ("stories", "accept"),
-    ("stories", "retry"), ("stories", "commit"), ("boards", "boards"), ("sim", "sim"), ("prd", "app"), ("hook", "app"),
-):  # fmt: skip
-    if importlib.util.find_spec(f"ralph_hil.cli.{_module}"):
-        try:
-            _command = getattr(importlib.import_module(f"ralph_hil.cli.{_module}"), _name)
-        except ImportError as _error:
-            warn(f"{_module}: {_error}")
-            continue
-        app.add_typer(_command, name=_module) if _name == "app" else app.command()(_command)
+for _command in (demo, init, doctor, run, gate, verify_frames, status, report, accept, retry, commit, boards, sim):
+    app.command()(_command)
+app.add_typer(prd.app, name="prd")
+app.add_typer(hook.app, name="hook")
 
 
 def _show_version(wanted: bool) -> None:

@@ -39,6 +39,11 @@ PrdFile = Annotated[
 BoardNames = Annotated[
     list[str] | None, typer.Option("--board", metavar="NAME", help="A board of boards.yaml; repeat it for several.")
 ]
+Tool = Annotated[str | None, typer.Option(metavar="NAME", help="claude (the default), codex, opencode, gemini or amp.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="The tool's model.")]
+AgentCommand = Annotated[str | None, typer.Option(metavar="CMD", help="Any program as the agent; it reads the prompt.")]
+VcsKind = Annotated[str | None, typer.Option("--vcs", metavar="KIND", help="auto (the default), git, svn or none.")]
+CommitMessage = Annotated[str | None, typer.Option(metavar="TEMPLATE", help="By default 'feat: {id} - {title}'.")]
 
 
 def plain(text: str) -> str:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ralph_hil.cli.common import console, plain, say
 from ralph_hil.cli.gate import print_stage
-from ralph_hil.gate.model import StageResult, StageStarted
+from ralph_hil.gate.model import StageResult, StageStarted, Verdict
 from ralph_hil.loop import events
 from ralph_hil.loop.record import StoryRecord, TurnRecord
 
@@ -34,6 +34,7 @@ class LiveView:
         self.animate = console.is_terminal and not console.is_dumb_terminal
         self._live: Live | None = None
         self._story_id = ""
+        self._before_first_story = False
         self._quiet_until_s = 0.0
 
     def __enter__(self) -> Self:
@@ -80,7 +81,7 @@ class LiveView:
             case StageStarted(name, board):
                 self._doing(f"{name} on {board}" if board else name)
             case StageResult():
-                print_stage(event)
+                self._stage(event)
             case events.TurnEnded(turn, _, _, warning):
                 self._turn_ended(turn, warning)
             case events.StoryBlocked(story_id, why, _):
@@ -89,12 +90,21 @@ class LiveView:
                 say(f"committed {revision[:12]} {message.splitlines()[0]}", "green")
 
     def _plan(self, stories: list[StoryRecord]) -> None:
+        self._before_first_story = True
         say("Stories to do, and what will check each criterion:")
         for story in stories:
             say(f"  {story.id} - {story.title}" + ("" if story.state == "open" else f" ({story.state})"), "bold")
             print_criteria(story)
 
+    def _stage(self, stage: StageResult) -> None:
+        # What the open stories have yet to build is red at the baseline, and is no rejection.
+        if self._before_first_story and stage.verdict is Verdict.FAIL and stage.name != "build":
+            say(f"  not yet {stage.label}: {stage.summary}", "dim")
+        else:
+            print_stage(stage)
+
     def _turn_started(self, story: str, turn: TurnRecord) -> None:
+        self._before_first_story = False
         self._story_id, self._quiet_until_s = turn.story_id, 0.0
         what = f"turn {turn.iteration}, attempt {turn.attempt}" if turn.iteration else "resumed at the gate"
         say(f"\n{story} ({what})", "bold")

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ralph_hil.cli.common import BoardNames, Directory, PrdFile, say, warn
+from ralph_hil.cli.common import (
+    AgentCommand,
+    BoardNames,
+    CommitMessage,
+    Directory,
+    Model,
+    PrdFile,
+    Tool,
+    VcsKind,
+    say,
+    warn,
+)
 from ralph_hil.errors import RalphError
 
 if TYPE_CHECKING:
@@ -33,10 +44,10 @@ def run(
     board: BoardNames = None,
     probe: Annotated[str | None, _option("ID", "Use this probe for the real board.")] = None,
     port: Annotated[str | None, _option("URL", "Use this serial port for the real board.")] = None,
-    tool: Annotated[str | None, _option("NAME", "claude (the default), codex, opencode, gemini or amp.")] = None,
-    model: Annotated[str | None, _option("NAME", "The tool's model.")] = None,
-    agent_command: Annotated[str | None, _option("CMD", "Any program as the agent; it reads the prompt.")] = None,
-    vcs: Annotated[str | None, _option("KIND", "auto (the default), git, svn or none.")] = None,
+    tool: Tool = None,
+    model: Model = None,
+    agent_command: AgentCommand = None,
+    vcs: VcsKind = None,
     prd: PrdFile = None,
     max_attempts: Annotated[str | None, _option("N", "Attempts at one story (3).")] = None,
     on_blocked: Annotated[str | None, _option("WHAT", "skip, stop or ask (skip if there are dependencies).")] = None,
@@ -50,7 +61,7 @@ def run(
     max_cost: Annotated[str | None, _option("USD", "Stop once this much is spent.")] = None,
     until: Annotated[str | None, _option("HH:MM", "Stop at this local time.")] = None,
     notify: Annotated[str | None, _option("CMD", "Gets the summary when a story is blocked, and at the end.")] = None,
-    commit_message: Annotated[str | None, _option("TEMPLATE", "By default 'feat: {id} - {title}'.")] = None,
+    commit_message: CommitMessage = None,
     no_branch: Annotated[bool | None, _switch("--no-branch", "Stay on this git branch.")] = None,
     sandbox: Annotated[bool | None, _switch("--sandbox", "Confine writes with bubblewrap (Linux).")] = None,
     interactive: Annotated[bool | None, _switch("--interactive", "One turn in the agent's own terminal.")] = None,

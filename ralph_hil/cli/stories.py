@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ralph_hil.cli.common import AsJson, BoardNames, Directory, PrdFile, print_json, say
+from ralph_hil.cli.common import AsJson, BoardNames, CommitMessage, Directory, PrdFile, VcsKind, print_json, say
 from ralph_hil.errors import ExitCode
 
 if TYPE_CHECKING:
     from ralph_hil.loop.session import Session
 
 StoryId = Annotated[str, typer.Argument(metavar="ID", help="The story; 1 for a first story with no id.")]
-VcsKind = Annotated[str | None, typer.Option("--vcs", metavar="KIND", help="auto (the default), git, svn or none.")]
-Template = Annotated[str | None, typer.Option(metavar="TEMPLATE", help="By default 'feat: {id} - {title}'.")]
 
 _STYLES = {"open": "bold", "passed": "green", "uncommitted": "yellow", "blocked": "red"}
 
@@ -66,7 +64,7 @@ def accept(
     board: BoardNames = None,
     prd: PrdFile = None,
     vcs: VcsKind = None,
-    commit_message: Template = None,
+    commit_message: CommitMessage = None,
     only: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Commit just these files or folders.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask about the list of files.")] = False,
 ) -> None:
@@ -93,7 +91,7 @@ def retry(story_id: StoryId, directory: Directory = Path(), prd: PrdFile = None,
 
 
 def commit(
-    directory: Directory = Path(), prd: PrdFile = None, vcs: VcsKind = None, commit_message: Template = None
+    directory: Directory = Path(), prd: PrdFile = None, vcs: VcsKind = None, commit_message: CommitMessage = None
 ) -> None:
     """Land the held stories as one commit, with any edits of yours in their files."""
     from ralph_hil.loop import by_hand

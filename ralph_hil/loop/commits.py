@@ -74,7 +74,12 @@ def _try_to_land(session: Session, with_user_edits: bool) -> str:
         message=commit_message(session.settings.commit_message, journal.held),
     )
     journal.save()
+    sent = {path: session.workspace.digest(path) for path in commit.paths}
     _landed(session, commit, session.vcs.commit(commit.paths, commit.message))
+    # svn itself rewrites files with keywords, and its hooks run on the server.
+    rewritten = [path for path, digest in sent.items() if session.workspace.digest(path) != digest]
+    if rewritten and session.vcs.name == "git":
+        session.emit(Caution(f"A commit hook rewrote {listed(rewritten)} after the gate had judged it."))
     return ""
 
 

@@ -22,16 +22,21 @@ def agent_for(settings: Settings, story: Story | None = None) -> Agent:
     return make_agent(tool.lower(), model, None, settings.busy_phrases)
 
 
+def agents_for(settings: Settings, stories: Sequence[Story]) -> list[Agent]:
+    """One of each tool."""
+    return list({agent.name: agent for agent in (agent_for(settings, story) for story in stories)}.values())
+
+
 def check_agents(settings: Settings, stories: Sequence[Story]) -> None:
-    agents = {agent.name: agent for agent in (agent_for(settings, story) for story in stories)}
-    for agent in agents.values():
+    agents = agents_for(settings, stories)
+    for agent in agents:
         if settings.max_cost is not None and (settings.interactive or not agent.reports_cost):
             who = "An interactive turn" if settings.interactive else agent.name
             raise UsageError(
                 f"{who} reports no cost, so --max-cost could not be kept.",
                 "Drop --max-cost, and bound the run with MAX_ITERATIONS or --until.",
             )
-    for agent in agents.values():
+    for agent in agents:
         agent.check()
 
 

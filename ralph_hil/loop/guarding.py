@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ralph_hil.backlog.reader import Backlog
@@ -33,14 +34,13 @@ def _tests_under(root: Path, folder: str) -> list[str]:
         return []
 
 
+def settings_protection(project: Project) -> Protection:
+    return Protection(patterns=project.firmware.protect, files=(FILE_NAME, CONFIG_FILE, *PROMPT_FILES))
+
+
 def protection_for(project: Project, backlog: Backlog, story: Story) -> Protection:
     checks = {check for each in backlog.stories for check in each.checks or () if check.argument}
     named = {path for check in checks for path in _named_by(check)}
     for check in (check for check in checks if check.kind == "pytest"):
         named.update(test for folder in _named_by(check) for test in _tests_under(project.root, folder))
-    return Protection(
-        patterns=project.firmware.protect,
-        files=(FILE_NAME, CONFIG_FILE, *PROMPT_FILES),
-        may_edit=story.may_edit,
-        checked=tuple(sorted(named)),
-    )
+    return replace(settings_protection(project), may_edit=story.may_edit, checked=tuple(sorted(named)))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from ralph_hil.backlog.binding import require_configured
 from ralph_hil.bench.lease import with_overrides
 from ralph_hil.bench.survey import check_board
+from ralph_hil.config.project import Project
 from ralph_hil.config.real import RealBoard
 from ralph_hil.errors import ExitCode, NoVerdictError, RalphError, VcsError
 from ralph_hil.gate.model import BUILD, GateResult, Verdict
@@ -18,6 +19,7 @@ from ralph_hil.loop.logbook import Logbook
 from ralph_hil.loop.notify import notify
 from ralph_hil.loop.record import RunRecord
 from ralph_hil.loop.session import Session
+from ralph_hil.loop.settings import Settings
 from ralph_hil.loop.standing import DONE
 
 
@@ -51,15 +53,20 @@ def _final_code(session: Session, exit_code: ExitCode) -> ExitCode:
     return ExitCode.FAIL if session.standing.having("open", "blocked") else exit_code
 
 
+def describe_board(project: Project, settings: Settings, name: str) -> str:
+    """Raises, without waiting, if a gate could not use it."""
+    config = project.board(name)
+    chosen = with_overrides(config, settings.probe, settings.port) if isinstance(config, RealBoard) else config
+    return check_board(name, chosen, project.root)
+
+
 def _check_before_start(session: Session) -> None:
     project, settings = session.project, session.settings
     require_configured(session.backlog, project.firmware)
-    configs = {name: project.board(name) for name in session.boards}
     prompt.own_prompt(session.root)
     crew.confinement(session)
-    for name, config in configs.items():
-        chosen = with_overrides(config, settings.probe, settings.port) if isinstance(config, RealBoard) else config
-        session.emit(Note(f"Board {name}: {check_board(name, chosen, session.root)}"))
+    for name in session.boards:
+        session.emit(Note(f"Board {name}: {describe_board(project, settings, name)}"))
     crew.check_agents(settings, session.standing.having("open"))
 
 

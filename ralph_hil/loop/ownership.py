@@ -50,17 +50,21 @@ def count_as_the_storys(session: Session, work: Work) -> None:
 
 
 def adopt(session: Session, work: Work, paths: Iterable[str]) -> None:
-    if names := sorted(paths):
-        work.snapshot_id = session.workspace.adopt(session.snapshot_of(work), names).id
+    """Also takes whatever is staged or scheduled now as the user's."""
+    work.snapshot_id = session.workspace.adopt(session.snapshot_of(work), sorted(paths)).id
 
 
 def notice_user_edits(session: Session, work: Work, story: Story | None = None) -> None:
     """With `story`, protected files that version control ignores are looked at too."""
     snapshot = session.snapshot_of(work)
-    now = {change.path: change.digest for change in session.workspace.changes(snapshot)}
+    changes = session.workspace.changes(snapshot)
+    built = {change.path: change.digest for change in changes if change.from_build}
+    now = {change.path: change.digest for change in changes if not change.from_build}
     protected = session.workspace.protected_changes(snapshot, session.protection(story)) if story else []
     shared = {path for path in work.changes if path in now and now[path] != work.changes[path]}
     adopt(session, work, {*now, *protected} - work.changes.keys())
-    work.changes = {path: now[path] for path in work.changes if path in now}
+    own = {path: now[path] for path in work.changes if path in now}
+    # A tracked output, such as a committed .hex, goes with the sources that it was built from.
+    work.changes = own | built if own else {}
     work.added = [path for path in work.added if path in now]
     work.shared = sorted(shared.union(work.shared).intersection(now))

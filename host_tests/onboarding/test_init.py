@@ -1,0 +1,148 @@
+import json
+import subprocess
+
+import pytest
+
+from host_tests.fixture.builder import copy_project
+from ralph_hil.backlog.reader import load_backlog
+from ralph_hil.cli.app import main
+from ralph_hil.config.project import load_project
+from ralph_hil.loop.guarding import settings_protection
+from ralph_hil.loop.settings import load_settings
+
+CUBE_MAKEFILE = """\
+TARGET = node  # the product
+BUILD_DIR = build
+C_SOURCES = \\
+Core/Src/main.c
+C_DEFS = -DUSE_HAL_DRIVER -DSTM32F407xx
+LDSCRIPT = STM32F407ZGTx_FLASH.ld
+all: $(BUILD_DIR)/$(TARGET).elf
+$(BUILD_DIR)/%.hex: $(BUILD_DIR)/%.elf | $(BUILD_DIR)
+$(BUILD_DIR)/$(TARGET).elf: $(OBJECTS)
+\t$(CC) -o $@
+$(BUILD_DIR):
+\tmkdir $@
+"""
+KEIL_PROJECT = """<?xml version="1.0" encoding="GB2312"?>
+<Project><Targets><Target><TargetName>温度 node</TargetName><TargetOption><TargetCommonOption>
+<Device>STM32F103C8</Device><OutputDirectory>..\\OBJ\\</OutputDirectory><OutputName>node</OutputName>
+</TargetCommonOption></TargetOption></Target></Targets></Project>"""
+PLATFORMIO = "[env:host]\nplatform = native\n[env:disco]\nplatform = ststm32\nboard = disco_f407vg\n"
+PRESETS = {
+    "configurePresets": [
+        {"name": "base", "hidden": True, "binaryDir": "${sourceDir}/build/${presetName}"},
+        {"name": "Debug"},
+    ]
+}
+
+
+def initialised(root, files, *options):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert main(["init", "-C", str(root), *options]) == 0
+    return load_project(root)
+
+
+def test_a_cubemx_makefile_project_is_set_up_with_its_chip_and_crystal(tmp_path):
+    project = initialised(tmp_path, {"Makefile": CUBE_MAKEFILE, "node.ioc": "RCC.HSE_VALUE=25000000\r\n"})
+    firmware = project.firmware
+    assert (firmware.build, firmware.image, firmware.test, project.frames) == ("make", "build/node.elf", None, None)
+    assert (project.default_board, project.board("f407").target) == ("sim", "stm32f407zg")
+    assert project.board("sim").crystal_hz == 25_000_000
+    covers = settings_protection(project).covers
+    assert all(map(covers, ["Makefile", "node.ioc", "a/b.ld", "Core/startup_stm32f407xx.s", "Core/Tests/a.c"]))
+    assert not covers("Core/Src/main.c")
+    assert load_settings(tmp_path).tool == "claude"
+    assert load_backlog(tmp_path / ".ralph/prd.example.json").stories
+
+
+def test_a_keil_project_in_gbk_for_another_chip_gets_no_virtual_board(tmp_path):
+    project = initialised(tmp_path, {"USER/node.uvprojx": KEIL_PROJECT.encode("gbk")})
+    assert project.image_path.resolve() == tmp_path / "OBJ/node.axf"
+    assert '-b node.uvprojx -t "温度 node"' in project.firmware.build
+    assert project.firmware.build_exit_codes == (0, 1)
+    assert project.firmware.build_log in project.firmware.build
+    assert (project.default_board, project.board("f103").target) == ("f103", "stm32f103c8")
+    assert "virtual:" not in project.path.read_text("utf-8")
+
+
+def test_a_platformio_project_builds_its_board_and_tests_on_the_host(tmp_path):
+    firmware = initialised(tmp_path, {"fw/platformio.ini": PLATFORMIO}).firmware
+    assert (firmware.build, firmware.test) == ("pio run -e disco", "pio test -e host")
+    assert (firmware.directory, firmware.image, firmware.outputs) == (
+        "fw",
+        ".pio/build/disco/firmware.elf",
+        ("/fw/.pio/",),
+    )
+
+
+def test_a_cmake_project_uses_its_first_preset(tmp_path):
+    lists = "set(CMAKE_PROJECT_NAME node)\nproject(${CMAKE_PROJECT_NAME})\nadd_executable(${CMAKE_PROJECT_NAME})\n"
+    firmware = initialised(tmp_path, {"CMakeLists.txt": lists, "CMakePresets.json": json.dumps(PRESETS)}).firmware
+    assert (firmware.build, firmware.image) == (
+        "cmake --preset Debug && cmake --build build/Debug",
+        "build/Debug/node.elf",
+    )
+
+
+@pytest.mark.parametrize(
+    "layout", ["frames:\n  header: [0xA5]\ndefault: x\n", "header: [0xA5]\n", "frames: {header: [0xA5]}"]
+)
+def test_a_given_layout_is_written(tmp_path, layout):
+    project = initialised(tmp_path, {"Makefile": CUBE_MAKEFILE, "layout.yaml": layout}, "--frames", "layout.yaml")
+    assert bytes(project.frames.header) == b"\xa5"
+
+
+def test_nothing_is_overwritten(tmp_path):
+    mine = {"boards.yaml": "firmware: {build: x, image: x.elf}", ".ralph/config.yaml": "tool: codex"}
+    initialised(tmp_path, {"Makefile": CUBE_MAKEFILE, **mine})
+    assert {name: (tmp_path / name).read_text() for name in mine} == mine
+
+
+def test_a_folder_with_no_project_is_refused_and_left_empty(tmp_path, capsys):
+    assert main(["init", "-C", str(tmp_path)]) == 2
+    assert "firmware.build" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def fresh_fixture(tmp_path):
+    copy_project(tmp_path)
+    (tmp_path / "boards.yaml").unlink()
+    initialised(tmp_path, {}, "--frames", "default")
+    (tmp_path / ".ralph/prd.example.json").rename(tmp_path / ".ralph/prd.json")
+    for command in (
+        "init -q",
+        "config user.name Test",
+        "config user.email test@example.com",
+        "add .",
+        "commit -qm Start",
+    ):
+        subprocess.run(["git", *command.split()], cwd=tmp_path, check=True)
+    return tmp_path
+
+
+def examined(root, capsys, *options):
+    capsys.readouterr()
+    exit_code = main(["doctor", "-C", str(root), "--json", *options])
+    return exit_code, {check["name"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
+
+
+def test_after_init_the_doctor_is_content_and_the_gate_passes(fresh_fixture, capsys):
+    exit_code, checks = examined(fresh_fixture, capsys, "--agent-command", "true")
+    assert exit_code == 0
+    assert [name for name, check in checks.items() if check["status"] != "ok"] in (["board f407"], [])
+    assert main(["gate", "-C", str(fresh_fixture)]) == 0
+
+
+def test_the_doctor_names_every_problem_with_its_remedy(fresh_fixture, capsys):
+    (fresh_fixture / "firmware_fixture/src/main.c").write_text("#error broken\n")
+    boards = fresh_fixture / "boards.yaml"
+    boards.write_text(boards.read_text("utf-8").replace("probe: auto", "probe: no-such-probe"), "utf-8")
+    exit_code, checks = examined(fresh_fixture, capsys, "--agent-command", "no-such-agent", "--board", "f407")
+    problems = {name: check["remedy"] for name, check in checks.items() if check["status"] == "problem"}
+    assert (exit_code, set(problems)) == (1, {"build", "board f407", "agent"})
+    assert all(problems.values())
+    assert "src/main.c" in checks["uncommitted edits"]["summary"]

@@ -1,0 +1,86 @@
+"""`ralph-hil prd`: write the backlog."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ralph_hil.cli.common import AgentCommand, Directory, Model, PrdFile, Tool, say
+
+if TYPE_CHECKING:
+    from ralph_hil.backlog.reader import Backlog
+    from ralph_hil.cli.live import LiveView
+    from ralph_hil.onboarding.authoring import Author
+
+Force = Annotated[bool, typer.Option("--force", help="Archive and replace a backlog that exists.")]
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Write the backlog, prd.json.")
+
+
+@contextmanager
+def _author(directory: Path, **options: object) -> Iterator[tuple["Author", "LiveView"]]:
+    from ralph_hil.cli.live import LiveView
+    from ralph_hil.onboarding.authoring import Author
+
+    with LiveView() as view:
+        yield Author(directory, options, view), view
+
+
+def _report(backlog: "Backlog", path: Path) -> None:
+    say(f"Wrote {len(backlog.stories)} stories to {path}. `ralph-hil status` shows what will check each.", "green")
+
+
+@app.command()
+def new(
+    idea: Annotated[str, typer.Argument(help="What the firmware should do.")],
+    directory: Directory = Path(),
+    answers: Annotated[str | None, typer.Option(metavar="TEXT", help="Answer without being asked.")] = None,
+    tool: Tool = None,
+    model: Model = None,
+    agent_command: AgentCommand = None,
+    prd: PrdFile = None,
+    force: Force = False,
+) -> None:
+    """The agent asks three to five lettered questions, then writes small stories from the driver upwards."""
+
+    def answer(questions: str) -> str:
+        view.pause()
+        say(f"\n{questions}\n")
+        if answers is not None or sys.stdin is None:
+            return answers or ""
+        say("Your answers, such as 1A 2C 3B, with any words of your own (Enter takes each A):", "bold")
+        return sys.stdin.readline().strip() if sys.stdin.isatty() else sys.stdin.read(10_000).strip()
+
+    with _author(directory, tool=tool, model=model, agent_command=agent_command, prd=prd) as (author, view):
+        backlog = author.new(idea, answer, force)
+    _report(backlog, author.path)
+
+
+@app.command("import")
+def import_markdown(
+    file: Annotated[Path, typer.Argument(metavar="FILE.md", help="A PRD with headings like `### US-001: Title`.")],
+    directory: Directory = Path(),
+    prd: PrdFile = None,
+    force: Force = False,
+) -> None:
+    """Convert a Markdown PRD, with no model."""
+    with _author(directory, prd=prd) as (author, _):
+        backlog = author.import_markdown(file, force)
+    _report(backlog, author.path)
+
+
+@app.command()
+def plan(
+    directory: Directory = Path(),
+    tool: Tool = None,
+    model: Model = None,
+    agent_command: AgentCommand = None,
+    prd: PrdFile = None,
+) -> None:
+    """The agent compares specs/ with the code, hunts for placeholders, and changes only the backlog."""
+    with _author(directory, tool=tool, model=model, agent_command=agent_command, prd=prd) as (author, _):
+        backlog = author.plan()
+    _report(backlog, author.path)

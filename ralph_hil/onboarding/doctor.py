@@ -1,0 +1,163 @@
+"""All that a night needs, tried at no agent cost. One problem does not hide the next."""
+
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal
+
+from ralph_hil import process
+from ralph_hil.backlog.advice import advice_on
+from ralph_hil.backlog.binding import require_configured
+from ralph_hil.config.project import Project
+from ralph_hil.errors import ExitCode, RalphError, StorageError, ToolchainError
+from ralph_hil.gate.evidence import new_evidence_dir
+from ralph_hil.gate.model import BUILD, TEST, GateRequest, GateResult, Verdict
+from ralph_hil.gate.runner import run_gate
+from ralph_hil.loop import crew
+from ralph_hil.loop.lock import sole_driver
+from ralph_hil.loop.night import describe_board
+from ralph_hil.loop.onlooker import look
+from ralph_hil.loop.ownership import listed
+from ralph_hil.loop.record import RUNS_FOLDER
+from ralph_hil.loop.settings import load_settings
+from ralph_hil.sandbox import sandbox_wrapper
+from ralph_hil.storage import project_state_dir, write_atomically
+from ralph_hil.workspace.detect import open_vcs
+from ralph_hil.workspace.protection import Protection
+from ralph_hil.workspace.workspace import Workspace
+
+COMPILER = "arm-none-eabi-gcc"
+MIN_FREE_BYTES = 1 << 30
+_INSTALL_COMPILER = (
+    "Install it and put it on PATH: `sudo apt-get install gcc-arm-none-eabi libnewlib-arm-none-eabi`,"
+    " `brew install --cask gcc-arm-embedded` or `winget install Arm.GnuArmEmbeddedToolchain`."
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "warning", "problem"]
+    summary: str
+    remedy: str = ""
+    exit_code: ExitCode = ExitCode.OK
+
+
+class CautionError(RalphError):
+    """A run can start all the same."""
+
+
+class FailedError(RalphError):
+    exit_code = ExitCode.FAIL
+
+
+class Doctor:
+    def __init__(self, project: Project, options: Mapping[str, Any]) -> None:
+        self._project, self._root = project, project.root
+        self._settings = load_settings(project.root, options)
+        self._boards = self._settings.board or (project.default_board,)
+
+    def examine(self) -> Iterator[Finding]:
+        checks: dict[str, Callable[[], str]] = {
+            "backlog": self._backlog,
+            "disk": self._disk,
+            "compiler": self._compiler,
+            "build": partial(self._stage, "build"),
+            "tests": partial(self._stage, "test"),
+            **{f"board {name}": partial(self._board, name) for name in (*self._boards, *self._project.real_boards)},
+            "agent": self._agent,
+            **({"sandbox": self._sandbox} if self._settings.sandbox else {}),
+            "repository": self._repository,
+            "uncommitted edits": self._edits,
+        }
+        for name, check in checks.items():
+            try:
+                yield Finding(name, "ok", check())
+            except CautionError as error:
+                yield Finding(name, "warning", error.problem, error.remedy)
+            except RalphError as error:
+                yield Finding(name, "problem", error.problem, error.remedy, error.exit_code)
+
+    def _backlog(self) -> str:
+        _, standing = look(self._root, self._settings.prd_path(self._root))
+        backlog = standing.backlog
+        require_configured(backlog, self._project.firmware)
+        summary = f"{backlog.path}: {len(standing.having('open'))} of {len(backlog.stories)} stories are open."
+        if advice := advice_on(backlog, self._project.firmware):
+            raise CautionError(summary, "\n".join(advice))
+        return summary
+
+    def _disk(self) -> str:
+        state = project_state_dir(self._root)
+        write_atomically(state / "doctor.probe", b"")
+        (state / "doctor.probe").unlink()
+        free_bytes, place = min((shutil.disk_usage(folder).free, folder) for folder in (self._root, state))
+        if free_bytes < MIN_FREE_BYTES:
+            raise StorageError(f"Only {free_bytes >> 20} MiB is free in {place}.", "Free 1 GiB for logs and snapshots.")
+        return f"{free_bytes / (1 << 30):.0f} GiB free, and the state folder is writable."
+
+    def _compiler(self) -> str:
+        version = process.capture([COMPILER, "-dumpversion"], cwd=self._root, timeout_s=30)
+        if version.returncode == 0:
+            return f"{COMPILER} {version.stdout.decode(errors='replace').strip()}"
+        if self._gate.checks[BUILD] is Verdict.PASS:
+            return f"{COMPILER} is not on PATH, and the build does not need it there."
+        raise ToolchainError(f"{COMPILER} is not on PATH.", f"Unless the build brings its own: {_INSTALL_COMPILER}")
+
+    @cached_property
+    def _gate(self) -> GateResult:
+        checks = (BUILD, TEST) if self._project.firmware.test else (BUILD,)
+        evidence_dir = new_evidence_dir(self._root / RUNS_FOLDER / "gates")
+        return run_gate(GateRequest(self._project, self._boards, checks, evidence_dir, keep_going=True))
+
+    def _stage(self, name: str) -> str:
+        stage = next(stage for stage in self._gate.stages if stage.name == name)
+        detail = f"{stage.detail}\nFull log: {stage.log_path}".strip() if stage.log_path else stage.detail
+        if stage.verdict is Verdict.ERROR:
+            raise ToolchainError(stage.summary, detail)
+        if stage.verdict is Verdict.FAIL:
+            raise FailedError(stage.summary, f"{detail}\nMend it, or correct firmware.{name} in boards.yaml.".strip())
+        return stage.summary
+
+    def _board(self, name: str) -> str:
+        try:
+            return describe_board(self._project, self._settings, name)
+        except RalphError as error:
+            if name in self._boards:
+                raise
+            raise CautionError(f"{error.problem} Only `--board {name}` needs it.", error.remedy) from error
+
+    def _agent(self) -> str:
+        stories = []
+        with suppress(RalphError):  # the backlog's own check has said why
+            stories = look(self._root, self._settings.prd_path(self._root))[1].having("open")
+        crew.check_agents(self._settings, stories)
+        agents = crew.agents_for(self._settings, stories) or [crew.agent_for(self._settings)]
+        return f"{', '.join(agent.examine() for agent in agents)}. Its login is not tried, as that would cost."
+
+    def _sandbox(self) -> str:
+        sandbox_wrapper(self._root)
+        return "bubblewrap works."
+
+    def _repository(self) -> str:
+        vcs = open_vcs(self._root, self._settings.vcs)
+        with sole_driver(vcs.top):
+            vcs.check_access()
+        return "none: nothing will be committed." if vcs.name == "none" else f"{vcs.name}, at {vcs.position()}."
+
+    def _edits(self) -> str:
+        try:
+            vcs = open_vcs(self._root, self._settings.vcs)
+        except RalphError:
+            raise CautionError("Not checked, with no working copy.") from None
+        workspace = Workspace(self._project, vcs, project_state_dir(self._root) / "doctor", ())
+        snapshot = workspace.snapshot(Protection())
+        workspace.prune([])
+        if edits := [path for path in snapshot.user_edits if not path.endswith(("prd.json", "progress.txt"))]:
+            raise CautionError(
+                f"{listed(edits)}.",
+                "They are kept, and go into no commit. A story that changes one is held, so best commit them first.",
+            )
+        return "none."

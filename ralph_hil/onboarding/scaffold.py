@@ -1,0 +1,114 @@
+"""`init`: a commented boards.yaml and `.ralph/`. Nothing is overwritten."""
+
+import json
+import posixpath
+import re
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+
+from ralph_hil.config.project import FILE_NAME, parse_project
+from ralph_hil.config.virtual import CRYSTAL_HZ
+from ralph_hil.errors import UsageError
+from ralph_hil.loop.settings import CONFIG_FILE
+from ralph_hil.onboarding.chip_clues import find_chip, find_crystal_hz
+from ralph_hil.onboarding.recognise import KINDS, MAX_DEPTH, own_files, project_files, text_of
+from ralph_hil.storage import write_atomically
+
+ALWAYS_PROTECTED = (
+    *("**/[Tt]est/**", "**/[Tt]ests/**", "test_*", "hil_tests/"),
+    *("startup_*", "system_stm32*.c", "*.ld", "*.sct", "*.icf", "*.ioc"),
+)
+_UNKNOWN_IMAGE = "build/firmware.elf"
+
+
+@dataclass
+class Scaffold:
+    written: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)
+    to_check: list[str] = field(default_factory=list)
+
+
+def _yaml(value: object) -> str:
+    """JSON is YAML, and keeps any name text."""
+    plain = isinstance(value, str) and re.fullmatch(r"[\w.][\w ./=&-]*(?<! )", value)
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)
+
+
+def _render(template: str, **values: object) -> bytes:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["yaml"] = _yaml
+    return environment.get_template(template).render(values).encode("utf-8", "replace")
+
+
+def _layout(frames: str | None) -> str:
+    """The lines under `frames:` in the user's file, which may or may not have that key."""
+    if frames in (None, "none", "default"):
+        return ""
+    text = text_of(Path(str(frames)))
+    block = re.search(r"(?m)^frames:[ \t]*(?:#.*)?\n((?:[ \t#].*\n?|\n)+)|^frames:[ \t]*(\{.*)", text)
+    return textwrap.indent(textwrap.dedent((block[1] or block[2]) if block else text).strip("\n"), "  ")
+
+
+def _boards_yaml(root: Path, kind: str | None, frames: str | None, scaffold: Scaffold) -> bytes:
+    files = own_files(root)
+    candidates = [(name, path) for name, path in project_files(files) if kind in (None, name)]
+    if not candidates:
+        raise UsageError(
+            f"No {kind or 'Makefile, CMake, PlatformIO or Keil'} project is within {MAX_DEPTH} levels of {root}.",
+            f"Run this in the project's root, or write a {FILE_NAME} with firmware.build and firmware.image.",
+        )
+    kind, path = candidates[0]
+    recipe, chip = KINDS[kind][1](path), find_chip(path, files)
+    directory = path.parent.relative_to(root).as_posix()
+    scaffold.found.append(
+        f"Found {path.relative_to(root).as_posix()} ({kind}), for {chip.target if chip else 'an unknown chip'}."
+    )
+    if others := sorted({name for name, _ in candidates} - {kind}):
+        scaffold.found.append(f"There is also a {' and a '.join(others)} project; --kind chooses.")
+    if recipe.image is None:
+        scaffold.to_check.append(f"{path.name} does not name its image: set firmware.image.")
+    if not (chip and chip.has_virtual_board):
+        scaffold.to_check.append("Check the board's `target`. The virtual board is an STM32F407, so none is proposed.")
+    crystal_hz = find_crystal_hz(path, files)
+    data = _render(
+        "boards.yaml.j2",
+        recipe=recipe,
+        directory=directory,
+        image=recipe.image or _UNKNOWN_IMAGE,
+        protect=[*recipe.protect, *ALWAYS_PROTECTED],
+        outputs=[f"/{posixpath.normpath(posixpath.join(directory, output))}/" for output in recipe.outputs],
+        frames=frames or "none",
+        layout=_layout(frames),
+        chip=chip,
+        crystal_hz=crystal_hz if crystal_hz in CRYSTAL_HZ else None,
+    )
+    try:
+        parse_project(data, root)
+    except UsageError as error:
+        raise UsageError(f"Nothing was written, as this would be wrong: {error.problem}", error.remedy) from error
+    return data
+
+
+def scaffold_project(root: Path, kind: str | None = None, frames: str | None = None) -> Scaffold:
+    scaffold = Scaffold()
+    contents = {CONFIG_FILE: _render("config.yaml.j2"), ".ralph/prd.example.json": _render("prd.example.json.j2")}
+    if (root / FILE_NAME).exists():
+        scaffold.kept.append(FILE_NAME)
+    else:
+        contents = {FILE_NAME: _boards_yaml(root, kind, frames, scaffold)} | contents
+    for name, data in contents.items():
+        if (root / name).exists() or (root / name).is_symlink():
+            scaffold.kept.append(name)
+        else:
+            write_atomically(root / name, data)
+            scaffold.written.append(name)
+    return scaffold
