@@ -56,6 +56,8 @@ class Checksum(Section):
         data = _defaults_of(str(data.get("algorithm") or "crc").lower()) | _without(data, "algorithm")
         if isinstance(data.get("width"), int):
             data["width"] = int(data["width"])
+        if isinstance(poly := data.get("poly"), int) and poly.bit_length() - 1 == data.get("width", 8):
+            data["poly"] = poly ^ 1 << poly.bit_length() - 1  # written with its top bit, as crcmod wants it
         if isinstance(data.get("covers"), str):
             data["covers"] = _coverage(data["covers"])
         return data
@@ -68,15 +70,8 @@ class Checksum(Section):
                     raise ValueError(f"a {self.width}-bit CRC needs '{key}'.\nAdd it, or name one: crc: crc-16/modbus.")
         for key in ("poly", "init", "xor_out"):
             if getattr(self, key) >> self.width:
-                raise BadKeyError(key, f"0x{getattr(self, key):X} has more than {self.width} bits.\n{_FIT_REMEDY[key]}")
+                raise BadKeyError(key, f"it has more than {self.width} bits.\nCorrect it, or the width.")
         return self
-
-
-_FIT_REMEDY = {
-    "poly": "Leave out the top bit: x^8+x^5+x^4+1 is 0x31.",
-    "init": "Correct it, or the width.",
-    "xor_out": "Correct it, or the width.",
-}
 
 
 def _without(data: dict[str, Any], unwanted: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A project: the folder of a boards.yaml, and what that file says."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -17,6 +18,8 @@ from ralph_hil.errors import UsageError
 
 FILE_NAME = "boards.yaml"
 SIM = "sim"
+VERSION = 1
+_BOARD_NAME = re.compile(r"\w[\w .+-]{0,63}")
 
 BoardConfig = RealBoard | VirtualBoard
 
@@ -26,9 +29,14 @@ def _parse_board(data: Any) -> BoardConfig:
     return VirtualBoard.model_validate(data) if is_virtual else RealBoard.model_validate(data or {})
 
 
-def _add_sim(boards: Any) -> Any:
+def _prepare_boards(boards: Any) -> Any:
     if not isinstance(boards, dict):
         return boards
+    for name in boards:
+        if not _BOARD_NAME.fullmatch(name):
+            raise BadKeyError(
+                name, "this cannot be a board's name.\nUse letters, digits, _ and -, and ': ' after them."
+            )
     sim = boards.get(SIM) or {}
     if isinstance(sim, dict) and "target" in sim:
         raise BadKeyError(SIM, "this name is kept for the virtual board.\nRename the board, or drop its 'target'.")
@@ -38,13 +46,22 @@ def _add_sim(boards: Any) -> Any:
 
 
 class _BoardsFile(Section):
+    version: int = VERSION
     firmware: Firmware
     frames: Annotated[Layout | None, NoneWord] = Field(default_factory=Layout)
     expect: Regex | None = None
     default: str | None = None
-    boards: Annotated[dict[str, Annotated[BoardConfig, PlainValidator(_parse_board)]], BeforeValidator(_add_sim)] = (
-        Field(default_factory=dict, validate_default=True)
-    )
+    boards: Annotated[
+        dict[str, Annotated[BoardConfig, PlainValidator(_parse_board)]], BeforeValidator(_prepare_boards)
+    ] = Field(default_factory=dict, validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_version(cls, data: Any) -> Any:
+        """Before the other keys, which a newer file may have more of."""
+        if isinstance(data, dict) and isinstance(version := data.get("version"), int) and version > VERSION:
+            raise BadKeyError("version", f"this ralph-hil reads version {VERSION}, not {version}.\nUpgrade ralph-hil.")
+        return data
 
     @model_validator(mode="after")
     def _check_default(self) -> Self:

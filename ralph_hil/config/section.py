@@ -42,7 +42,8 @@ class Section(BaseModel):
         keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data:
             if key not in keys and key not in cls.model_fields:
-                raise BadKeyError(key, f"unknown key.\n{suggest(key, keys)}")
+                advice = "Put a space after the colon." if key.partition(":")[0] in keys else suggest(key, keys)
+                raise BadKeyError(key, f"unknown key.\n{advice}")
         return {key: value for key, value in data.items() if value is not None or key in cls.nullable_keys}
 
 

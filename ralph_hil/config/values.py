@@ -11,7 +11,7 @@ _SECONDS = {"": 1, "s": 1, "sec": 1, "秒": 1, "ms": 1e-3, "毫秒": 1e-3, "m": 
 _BYTES = {"": 1, "b": 1} | dict.fromkeys(("k", "kb", "kib"), 1 << 10) | dict.fromkeys(("m", "mb", "mib"), 1 << 20)
 _HERTZ = {"": 1, "hz": 1, "k": 1e3, "khz": 1e3, "m": 1e6, "mhz": 1e6}
 # What YAML makes of a Windows path in double quotes, such as "build\test.elf".
-_ESCAPED_SEPARATORS = str.maketrans({"\t": "/t", "\n": "/n", "\r": "/r", "\\": "/"})
+_ESCAPED_SEPARATORS = str.maketrans({"\t": "/t", "\n": "/n", "\r": "/r"})
 LONGEST_DURATION_S = 366 * 86400
 
 
@@ -61,14 +61,12 @@ def _check_command(command: str) -> str:
 def _check_path(path: str) -> str:
     if not path.strip() or "\0" in path:
         raise ValueError("this is not a path.\nWrite it like build/firmware.elf.")
-    return path.translate(_ESCAPED_SEPARATORS)
+    return path.strip().replace("\\", "/").translate(_ESCAPED_SEPARATORS)
 
 
 def _check_pattern(pattern: str) -> str:
     # A backslash before one of these is gitignore's escape; any other is a Windows separator.
-    return (
-        re.sub(r"\\(?![#! \[\]])", "/", pattern).translate(_ESCAPED_SEPARATORS | {ord("\\"): "\\"}).removeprefix("./")
-    )
+    return re.sub(r"\\(?![#! \[\]])", "/", pattern).translate(_ESCAPED_SEPARATORS).removeprefix("./")
 
 
 def _check_regex(pattern: str) -> str:

@@ -10,17 +10,18 @@ from typing import Any, Self
 
 import yaml
 
-from ralph_hil.config.yaml_scanner import ForgivingLoader, syntax_remedy
+from ralph_hil.config.yaml_scanner import ForgivingLoader, locate, remedy, tidy
 from ralph_hil.errors import UsageError
 
 MAX_DEPTH = 20
-MAX_VALUES = 20_000
+MAX_VALUES = 10_000
 
 Place = tuple[str | int, ...]
 
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F][0-9a-fA-F_]{0,39}|0[bB][01][01_]{0,79}|0|[1-9][0-9_]{0,39})")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MERGE_KEY = "<<"
+_WIDE_OPENERS = tuple("“”‘’【［｛＂＇")
 
 
 class TypedInteger(int):
@@ -47,11 +48,13 @@ class YamlTree:
         self.lines: dict[Place, int] = {(): 1}
         self._path = path
         self._values = 0
+        text = tidy(text)
         try:
             self.data = self._read(text)
         except yaml.MarkedYAMLError as error:
-            line = (error.problem_mark.line if error.problem_mark else 0) + 1
-            raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}.", syntax_remedy(error, text)) from error
+            index = locate(error)
+            advice = remedy("".join(text.split("\n")[index : index + 1]))
+            raise UsageError(f"{path}:{index + 1}: not valid YAML: {str(error.problem)[:200]}.", advice) from error
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             raise UsageError(f"{path}:{line}: a control character is in the text.", "Retype that line.") from error
@@ -86,11 +89,16 @@ class YamlTree:
         assert isinstance(node, yaml.ScalarNode)
         if node.tag.startswith("!"):
             raise self._refusal(node, f"'{node.tag}' is read as a YAML tag.", "Put quotes around the value.")
-        if node.style:
-            return node.value
-        if node.value in _NULLS:
+        if not node.style and node.value in _NULLS:
             return None
-        return TypedInteger(node.value) if _INTEGER.fullmatch(node.value) else node.value
+        if not node.style and node.value.startswith(_WIDE_OPENERS):
+            raise self._refusal(
+                node, f"{node.value[0]} is full-width punctuation.", "Retype it with an ASCII keyboard layout."
+            )
+        if _INTEGER.fullmatch(node.value):
+            return TypedInteger(node.value)
+        # JSON writes a rare character as two escapes.
+        return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     def _child(self, start: yaml.Node, value: yaml.Node, place: Place) -> Any:
         self.lines[place] = start.start_mark.line + 1
@@ -112,6 +120,6 @@ class YamlTree:
             own = source | own
         return own
 
-    def _refusal(self, where: yaml.Node | yaml.Event, problem: str, remedy: str) -> UsageError:
+    def _refusal(self, where: yaml.Node | yaml.Event, problem: str, advice: str) -> UsageError:
         line = where.start_mark.line + 1 if where.start_mark else 1
-        return UsageError(f"{self._path}:{line}: {problem}", remedy)
+        return UsageError(f"{self._path}:{line}: {problem}", advice)

@@ -31,12 +31,29 @@ def explain_crc(frames: list[bytes], codec: FrameCodec) -> str:
     for changes, words in _guesses(spec, codec, search_all=len(frames) >= _FRAMES_FOR_FULL_SEARCH):
         if _fits(spec.model_copy(update=changes), frames, codec):
             return f"The CRC would match {words}: {found}."
+    if part := _covered_part(spec, frames, codec):
+        return f"The CRC would match if it covered {part}, but the layout says {spec.covers}: {found}."
     return f"The CRC is wrong: {found}. Expected: {describe_checksum(spec)}."
 
 
 def _fits(spec: Checksum, frames: list[bytes], codec: FrameCodec) -> bool:
     compute, covered = checksum_function(spec), codec.coverage(spec.covers)
     return all(compute(frame[covered]) == int.from_bytes(frame[codec.crc], spec.byte_order) for frame in frames)
+
+
+def _covered_part(spec: Checksum, frames: list[bytes], codec: FrameCodec) -> str:
+    """An off-by-one in the pointer or the length that the CRC routine is given."""
+    compute, (start, stop) = checksum_function(spec), (codec.payload.start, codec.payload.stop)
+    parts = {
+        (start, end): f"only the first {end - start} of the payload's bytes" for end in range(start + 1, stop)[-3:]
+    }
+    parts[start + 1, stop] = "the payload without its first byte"
+    for shift in range(1, min(start, 2) + 1):
+        parts[start - shift, stop - shift] = f"as many bytes as the payload has, but starting {shift} too early"
+    for (first, end), words in parts.items():
+        if all(compute(frame[first:end]) == int.from_bytes(frame[codec.crc], spec.byte_order) for frame in frames):
+            return words
+    return ""
 
 
 def _guesses(spec: Checksum, codec: FrameCodec, search_all: bool) -> Iterator[Guess]:

@@ -117,6 +117,9 @@ def _nothing_like_a_frame(noise: bytes, codec: FrameCodec) -> str:
         return "The frames are printed as hex text; they must be sent as bytes." if is_hex else ""
     if noise.startswith(codec.prefix) and len(noise) < codec.size:
         return "A frame starts and never ends."
+    swapped = b"".join(noise[start : start + 2][::-1] for start in range(0, len(noise), 2))
+    if codec.layout.crc and sum(map(codec.crc_matches, codec.shape.findall(swapped))) > 1:
+        return "The bytes are swapped in pairs, as 'od -x' prints them and as 16-bit words are stored."
     if _usual_size(noise, codec) == codec.size:
         return f"Frames have the right size, but more than one part is wrong. Expected: {outline(codec.layout)}."
     return f"Nothing resembles {outline(codec.layout)}: the baud rate differs, or the layout is another."
