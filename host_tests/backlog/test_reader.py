@@ -59,7 +59,7 @@ def test_a_flag_wins_over_a_status(load, keys, passes):
 
 
 def test_priorities_order_as_numbers_then_words_then_missing(load):
-    priorities = {"none": None, "low": "Low", "ten": "10", "high": "高", "p2": "P2", "zero": 0}
+    priorities = {"none": "N/A", "low": "Low", "ten": "10", "high": "高", "p2": "P2", "zero": 0}
     backlog = load([story(name, priority=priority) for name, priority in priorities.items()])
     assert ready(backlog) == ["zero", "high", "p2", "low", "ten", "none"]
 

@@ -134,7 +134,7 @@ def _passes(node: Node) -> bool:
 def _priority(node: Node) -> float:
     member = member_named(node, PRIORITY)
     word = _as_text(member.value).lower() if member else ""
-    if not member or not word:
+    if not member or word in ("", "-", "n/a", "none", "tbd"):
         return math.inf
     if word in _PRIORITY_WORDS:
         return _PRIORITY_WORDS[word]
