@@ -12,7 +12,7 @@ from ralph_hil.sim.core.cpu import Cpu
 from ralph_hil.sim.core.debug import Debug
 from ralph_hil.sim.core.dwt import Dwt
 from ralph_hil.sim.core.fpb import Fpb
-from ralph_hil.sim.core.idle import Mark
+from ralph_hil.sim.core.idle import IdleLoops, Mark
 from ralph_hil.sim.core.memory import SRAM_BASE, SRAM_END, Memory
 from ralph_hil.sim.core.nvic import Nvic
 from ralph_hil.sim.core.pace import Pace
@@ -62,9 +62,9 @@ class Chip:
         self._bus = bus = Bus(engine, memory, timeline, cpu, traffic)
         self._unmodelled = Unmodelled(timeline, cpu, traffic)
         trial = Trial(engine, memory, timeline, cpu, bus)
-        self._counters = CounterLoops(engine, timeline, cpu, bus, trial)
-        mark = Mark(memory, timeline, cpu, bus, self._unmodelled)
-        self._pace = Pace(timeline, cpu, bus, traffic, mark, trial, self._counters, skip_idle=skip_idle)
+        self._counters = CounterLoops(engine, memory, timeline, cpu, bus, trial)
+        idle = IdleLoops(memory, timeline, cpu, traffic, Mark(memory, timeline, cpu, bus, self._unmodelled))
+        self._pace = Pace(timeline, cpu, bus, traffic, idle, trial, self._counters, skip_idle=skip_idle)
         cpu.on_deep_sleep = self._set_deep_sleep
 
     def _attach_core_peripherals(self) -> None:

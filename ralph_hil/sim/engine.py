@@ -37,7 +37,15 @@ Translate = Callable[[int, int], tuple[int, int] | None]  # page, permission nee
 _pointer, _u32, _u64 = ctypes.c_size_t, ctypes.c_uint32, ctypes.c_uint64
 _IO_READ = ctypes.CFUNCTYPE(_u64, _pointer, _u64, _u32, _pointer)
 _IO_WRITE = ctypes.CFUNCTYPE(None, _pointer, _u64, _u32, _u64, _pointer)
+_CODE = ctypes.CFUNCTYPE(None, _pointer, _u64, _u32, _pointer)
 _TRAP = ctypes.CFUNCTYPE(None, _pointer, _u32, _pointer)
+
+
+class _Block(ctypes.Structure):
+    _fields_ = (("address", _u64), ("instructions", ctypes.c_uint16), ("size", ctypes.c_uint16))
+
+
+_NEW_BLOCK = ctypes.CFUNCTYPE(None, _pointer, ctypes.POINTER(_Block), _pointer, _pointer)
 
 # The same library again, without argument checks and without letting go of the interpreter's lock.
 _library = ctypes.PyDLL(uclib._name, handle=uclib._handle)
@@ -99,9 +107,10 @@ class Engine:
         self._trap = 0
         self._failure: BaseException | None = None
         self._kept: list[object] = []  # what C holds pointers to
+        self._hooks: dict[int, object] = {}
         self._epsr = self.batch("EPSR")
         self._flags = self.batch("APSR_NZCV")
-        self._add_trap_hook()
+        self._add_hook(unicorn.UC_HOOK_INTR, _TRAP(self._trapped))
 
     # -- registers
 
@@ -130,6 +139,7 @@ class Engine:
         buffer = (ctypes.c_char * len(memory)).from_buffer(memory)
         self._kept.append(buffer)
         self._uc.mem_map_ptr(base, len(memory), permissions, ctypes.addressof(buffer))
+        self._uc.mem_protect(base, len(memory), permissions)  # only this makes it drop stores into read-only memory
 
     def map_io(self, base: int, size: int, read: IoRead, write: IoWrite) -> None:
         reader, writer = _IO_READ(read), _IO_WRITE(write)
@@ -192,24 +202,31 @@ class Engine:
             self.limit.value = 0  # inside an IT block only this stops it, at the block's end
             self._stop()
 
-        return int(self._uc.hook_add(unicorn.UC_HOOK_CODE, hit, None, address, address))
+        return self._add_hook(unicorn.UC_HOOK_CODE, _CODE(hit), address, address)
 
-    def add_block_hook(self, address: int, reached: Callable[[], None]) -> int:
+    def add_block_hook(self, address: int, reached: Callable[..., None]) -> int:
         """Call `reached` before a block that starts here. Unlike a code hook, it slows no other code."""
-        return int(self._uc.hook_add(unicorn.UC_HOOK_BLOCK, lambda *_: reached(), None, address, address))
+        return self._add_hook(unicorn.UC_HOOK_BLOCK, _CODE(reached), address, address)
+
+    def on_new_block(self, translated: Callable[[int, int], None]) -> None:
+        """Call `translated(address, size)` before a block of straight-line code first runs."""
+        callback = _NEW_BLOCK(lambda _handle, block, _previous, _data: translated(block[0].address, block[0].size))
+        self._add_hook(unicorn.UC_HOOK_EDGE_GENERATED, callback)
 
     def remove_hook(self, hook: int) -> None:
-        self._uc.hook_del(hook)
+        """Call `forget_code` before the next run: translated code may still call the hook."""
+        _check(_library.uc_hook_del(self._handle, _pointer(hook)))
+        del self._hooks[hook]
 
-    def _add_trap_hook(self) -> None:
-        def trapped(_handle: int, number: int, _data: int) -> None:
-            self._trap = number
-            self._stop()
+    def _add_hook(self, kind: int, callback: object, first: int = 1, last: int = 0) -> int:
+        hook = _pointer()
+        _check(_library.uc_hook_add(self._handle, ctypes.byref(hook), kind, callback, None, _u64(first), _u64(last)))
+        self._hooks[hook.value] = callback
+        return hook.value
 
-        callback = _TRAP(trapped)
-        self._kept.append(callback)
-        hook = ctypes.byref(ctypes.c_size_t())
-        _check(_library.uc_hook_add(self._handle, hook, unicorn.UC_HOOK_INTR, callback, None, _u64(1), _u64(0)))
+    def _trapped(self, _handle: int, number: int, _data: int) -> None:
+        self._trap = number
+        self._stop()
 
     def run(self, pc: int, count: int) -> int:
         """Execute `count` instructions or fewer, and finish an IT block. Returns a Stop."""

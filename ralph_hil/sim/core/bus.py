@@ -25,9 +25,10 @@ STAND_IN_BASE = 0xF000_0000  # backs a frozen page; no address of the firmware's
 
 
 class Observer(Protocol):
-    """Sees the core's accesses before they happen, and stops those for which it returns False."""
+    """Sees the core's accesses before they happen."""
 
-    def may_read(self, address: int) -> bool: ...
+    def answer_read(self, address: int) -> int | None:
+        """A value keeps the read from the peripheral."""
 
     def may_write(self, address: int, value: int) -> bool: ...
 
@@ -146,8 +147,8 @@ class Bus:
 
     def _core_read(self, _handle: int, offset: int, size: int, base: int) -> int:
         address = base + offset
-        if self.observer and not self.observer.may_read(address):
-            return 0
+        if self.observer and (answer := self.observer.answer_read(address)) is not None:
+            return answer & (1 << 8 * size) - 1
         self._traffic.note_read(address)
         try:
             peripheral, register = self._routes.get(address) or self._route(address)

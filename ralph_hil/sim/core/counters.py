@@ -4,18 +4,19 @@ Such a loop is never idle, so time jumps ahead on trial. If the loop then goes r
 and the jump stands. Otherwise it is undone and a shorter one is tried.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ralph_hil.sim.core.bus import Bus
+from ralph_hil.sim.core.counter_loop import LONGEST_PASS, CounterLoop, Lesson, Place
 from ralph_hil.sim.core.cpu import Cpu
+from ralph_hil.sim.core.memory import Memory
 from ralph_hil.sim.core.registers import LR, PC
 from ralph_hil.sim.core.timeline import Timeline
 from ralph_hil.sim.core.trial import Trial
 from ralph_hil.sim.engine import Engine
 
-LONGEST_PASS = 400
-LEARNING_PASSES = 8
 READS_BEFORE_ALERT, READS_IN_TAIL, UNEVEN_READS_BEFORE_ALERT = 2, 12, 64
+LONGEST_PATIENCE = 256
 MAX_KNOWN_LOOPS = 1_000
 # A wait on a 16-bit difference ends only within a window, and a longer jump could clear that window.
 DOUBLING_CYCLES, GROWTH_DIVISOR, LONGEST_JUMP_S = 8_192, 8, 0.001
@@ -24,55 +25,39 @@ STALL_DIVISOR, LONGEST_STALL_CYCLES = 80, 256
 
 
 @dataclass
-class Loop:
-    gaps: set[int] = field(default_factory=set)
-    """Instructions from one counter read to the next."""
-    accesses: set[tuple[int, int | None]] = field(default_factory=set)
-    last_wait_cycles: int = 0
-
-    def may_read(self, address: int) -> bool:
-        self.accesses.add((address, None))
-        return True
-
-    def may_write(self, address: int, value: int) -> bool:
-        self.accesses.add((address, value))
-        return True
-
-
-@dataclass
 class Rehearsal:
     """Watches a loop on trial. Its own writes had no effect while it was learnt, so they are left out."""
 
-    loop: Loop
+    loop: CounterLoop
     reads: int = 0
     strayed: bool = False
 
-    def may_read(self, address: int) -> bool:
-        self.strayed |= (address, None) not in self.loop.accesses
-        return not self.strayed
+    def answer_read(self, address: int) -> int | None:
+        self.strayed |= address not in self.loop.reads
+        return 0 if self.strayed else None
 
     def may_write(self, address: int, value: int) -> bool:
-        self.strayed |= (address, value) not in self.loop.accesses
+        self.strayed |= (address, value) not in self.loop.writes
         return False
 
 
 class CounterLoops:
-    def __init__(self, engine: Engine, timeline: Timeline, cpu: Cpu, bus: Bus, trial: Trial) -> None:
+    def __init__(self, engine: Engine, memory: Memory, timeline: Timeline, cpu: Cpu, bus: Bus, trial: Trial) -> None:
         self._begun = engine.begun
+        self._memory = memory
         self._timeline = timeline
         self._cpu = cpu
         self._bus = bus
         self._trial = trial
         self._rehearsal: Rehearsal | None = None
-        self._learning: Loop | None = None
-        self._reads = 0
+        self._lesson: Lesson | None = None
         self.reset()
 
     def reset(self) -> None:
         self.alerted = False
-        self._loops: dict[tuple[int, ...], Loop] = {}
-        self._loop = Loop()
-        self._last_read = self._last_read_cycles = self._gap = self._switches = 0
+        self._loops: dict[Place, CounterLoop] = {}
+        self._loop = CounterLoop()
+        self._last_read = self._last_read_cycles = self._gap = self._interruptions = self._odd_gaps_allowed = 0
         self._wait_began = self._wrap = self._stall_cycles = self._uneven_reads = 0
         self._patience = self._reads_left = READS_BEFORE_ALERT
 
@@ -82,31 +67,35 @@ class CounterLoops:
             return  # the debugger's
         at = timeline.executed + begun
         gap, self._last_read = at - self._last_read, at
-        self._reads += 1
-        if not self._rehearsal:
-            self._wrap = timeline.cycles + begun + wraps_in_cycles
         if self._rehearsal:
             self._rehearsal.reads += 1
-            self._rehearsal.strayed |= gap not in self._loop.gaps
-        elif self._learning:
-            self._learning.gaps.add(gap)
+            self._rehearsal.strayed |= gap not in self._loop.gaps or self._cpu.registers.live_pc() not in self._loop.pcs
+            return
+        self._wrap = timeline.cycles + begun + wraps_in_cycles
+        if self._lesson:
+            self._lesson.gaps[gap] += 1
         else:
             self._follow(gap, timeline.cycles + begun)
 
     def _follow(self, gap: int, now: int) -> None:
         """Tell the passes of a wait from the start of the next wait."""
+        interruptions = self._cpu.exceptions.switches + self._timeline.fired_due
+        if interruptions != self._interruptions and now - self._last_read_cycles < DOUBLING_CYCLES:
+            self._odd_gaps_allowed = 2  # the pass that was interrupted, and the one that sees the counter wrap
         if gap in self._loop.gaps or (gap == self._gap and gap <= LONGEST_PASS):
             self._reads_left -= 1
             if self._stall_cycles:
-                self._timeline.stall(min(self._stall_cycles, (self._wrap - now) // 2))
-        elif self._switches != self._cpu.exceptions.switches and now - self._last_read_cycles < DOUBLING_CYCLES:
-            self._reads_left, self._stall_cycles = self._patience, 0  # only interrupted
+                room = min(self._wrap, self._timeline.next_due) - now - 2 * gap
+                self._timeline.stall(max(0, min(self._stall_cycles, room)))
+        elif self._odd_gaps_allowed > 0:
+            self._reads_left, self._stall_cycles = self._patience, 0
         else:
             if self._stall_cycles:
                 self._loop.last_wait_cycles = self._last_read_cycles - self._wait_began
             self._wait_began, self._reads_left, self._stall_cycles = now, self._patience, 0
             self._uneven_reads = self._uneven_reads + 1 if gap <= LONGEST_PASS else 0
-        self._gap, self._last_read_cycles, self._switches = gap, now, self._cpu.exceptions.switches
+        self._gap, self._last_read_cycles, self._interruptions = gap, now, interruptions
+        self._odd_gaps_allowed -= 1
         if self._reads_left <= 0 or self._uneven_reads >= UNEVEN_READS_BEFORE_ALERT * self._patience:
             self.alerted = True
             self._timeline.end_slice()
@@ -119,33 +108,23 @@ class CounterLoops:
         if loop is None or self._gap not in loop.gaps:
             loop = self._learn(place)
         if loop is None:
-            self._patience = self._reads_left = min(2 * self._patience, UNEVEN_READS_BEFORE_ALERT)
+            self._patience = self._reads_left = min(2 * self._patience, LONGEST_PATIENCE)
             return
         self._loop, self._patience, self._reads_left = loop, READS_BEFORE_ALERT, READS_IN_TAIL
         self._approach_end()
         self._last_read_cycles = self._timeline.cycles
         self._stall_cycles = self._stall()
 
-    def _learn(self, place: tuple[int, ...]) -> Loop | None:
-        """Watch some passes. They must change nothing, and not include the way out and in again."""
-        timeline, loop = self._timeline, Loop()
-        instructions = LEARNING_PASSES * self._gap
-        if timeline.cycles + instructions >= timeline.next_due:
-            return None
-        other_changes, reads = timeline.changes - self._reads, self._reads
-        self._learning = self._bus.observer = loop
+    def _learn(self, place: Place) -> CounterLoop | None:
+        self._lesson = self._bus.observer = Lesson(self._memory, self._timeline, self._cpu, self._bus, self._trial)
         try:
-            uninterrupted = self._cpu.execute(instructions)
+            loop = self._lesson.learn(self._gap)
         finally:
-            self._learning = self._bus.observer = None
-        unchanged = timeline.changes - self._reads == other_changes
-        if not (uninterrupted and unchanged and loop.gaps) or self._reads - reads < 2 * len(loop.gaps):
-            return None
-        if max(loop.gaps) > LONGEST_PASS:
-            return None
+            self._lesson = self._bus.observer = None
         if len(self._loops) >= MAX_KNOWN_LOOPS:
             self._loops.clear()
-        self._loops[place] = loop
+        if loop:
+            self._loops[place] = loop
         return loop
 
     def _approach_end(self) -> None:
@@ -153,7 +132,8 @@ class CounterLoops:
         timeline, loop = self._timeline, self._loop
         proof = 2 * sum(loop.gaps) + max(loop.gaps)
         expected = loop.last_wait_cycles - min(loop.last_wait_cycles // (STALL_DIVISOR // 2), 2 * LONGEST_STALL_CYCLES)
-        while (room := min(timeline.next_due, self._wrap) - timeline.cycles - 2 * proof) > proof:
+        horizon = min(timeline.horizon_without_kicks() if loop.writes else timeline.next_due, self._wrap)
+        while (room := horizon - timeline.cycles - 2 * proof) > proof:
             elapsed = timeline.cycles - self._wait_began
             to_expected = expected - elapsed - proof
             jump = to_expected if to_expected > proof else max(min(elapsed, DOUBLING_CYCLES), elapsed // GROWTH_DIVISOR)
@@ -161,7 +141,7 @@ class CounterLoops:
             if not self._try(jump, proof):
                 while jump > max(2 * proof, 4 * self._stall()):
                     jump //= 2
-                    self._try(jump, proof)
+                    self._try(jump - proof, proof)
                 return
             if jump == to_expected:
                 return

@@ -17,6 +17,9 @@ YIELD, WFE, SEV = b"\x10\xbf", b"\x20\xbf", b"\x40\xbf"
 WIDE_YIELD, WIDE_WFE = b"\xaf\xf3\x01\x80", b"\xaf\xf3\x02\x80"
 # CPSIE, or MSR to PRIMASK, BASEPRI or FAULTMASK. Data that looks like one costs only an unused hook.
 UNMASKING = re.compile(rb"(?=([\x61-\x63]\xb6|[\x80-\x8e]\xf3[\x10\x11\x13]\x88))")
+# Whole instructions of 16 and 32 bits, up to the first one for coprocessor 10 or 11.
+_FPU_NUMBERS = re.escape(bytes(byte for byte in range(256) if byte & 0xE == 0xA))
+UP_TO_FPU_USE = re.compile(rb"(?s)(?:.[\x00-\xe7]|.[\xe8-\xff]..)*?(?=.[\xec-\xee].[%s])" % _FPU_NUMBERS)
 EXECUTE_NEVER = (range(0x4000_0000, 0x6000_0000), range(0xA000_0000, 0x1_0000_0000))
 EXCEPTION_RETURN, WAIT_FOR_INTERRUPT = Stop.EXCEPTION_RETURN.value, Stop.WAIT_FOR_INTERRUPT.value
 
@@ -40,7 +43,9 @@ class Cpu:
         self.halted = False
         self.ran_through = False
         """What `execute` returned last."""
+        self.unmaskings = 0
         self._unmask_hooks: list[int] | None = None
+        engine.on_new_block(self._look_for_fpu_use)
         self._reset_modes()
 
     def _reset_modes(self) -> None:
@@ -48,6 +53,7 @@ class Cpu:
         self.sleeps_on_exit = self.sleeps_deeply = self.is_in_deep_sleep = False
         self.fpu_is_enabled = False
         self._failed_access: int | None = None
+        self._fpu_use_ahead = 0
 
     def reset(self) -> None:
         self._reset_modes()
@@ -64,6 +70,9 @@ class Cpu:
         self.ran_through = False
         if not values[XPSR] & THUMB_BIT:
             self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.INVSTATE)
+            return False
+        if self._fpu_use_ahead:
+            self._step_towards_fpu_use()
             return False
         stop = self.execute_only(count)
         if self.registers.values[CONTROL] & FP_ACTIVE and not self.fpu_is_enabled:
@@ -101,10 +110,28 @@ class Cpu:
         self._engine.forget_code()
         self.watch_for_unmasking()
 
+    # -- Unicorn ignores CPACR, so new code is searched for the FPU's instructions while that is off
+
+    def _look_for_fpu_use(self, address: int, size: int) -> None:
+        if not self.fpu_is_enabled and (found := UP_TO_FPU_USE.match(self._code_at(address, size))):
+            self._fpu_use_ahead = address + found.end()
+            self._timeline.end_slice()
+
+    def _step_towards_fpu_use(self) -> None:
+        use, self._fpu_use_ahead = self._fpu_use_ahead, 0
+        distance = use - self.registers.values[PC]
+        if distance == 0 and not self.fpu_is_enabled:
+            self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.NOCP)
+        elif 0 < distance < PAGE_SIZE and not self.fpu_is_enabled:
+            self.execute(1)
+            self._fpu_use_ahead = use
+
     def _refuse_fpu(self) -> None:
-        # Unicorn ignores CPACR. That the FPU was used shows only afterwards, so the stacked PC is late.
+        """A use that the search missed shows only afterwards, so the stacked PC is late."""
         self.registers.set(CONTROL, self.registers.values[CONTROL] & ~FP_ACTIVE)
         self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.NOCP)
+
+    # -- what ends a slice
 
     def _handle(self, stop: int, started_at: int) -> None:
         fault = self.exceptions.fault
@@ -151,7 +178,7 @@ class Cpu:
         """Unicorn reports YIELD and WFE as invalid, but unlike an undefined instruction it steps over them."""
         pc = self.registers.values[PC]
         stepped = self._engine.executed > 1 or pc != started_at
-        behind = self._code_before(pc) if stepped else b""
+        behind = self._code_at(pc - 4, 4) if stepped else b""
         if behind.endswith((WFE, WIDE_WFE)):
             # To Unicorn SEV does nothing, and it comes straight before the WFE that it is meant for.
             if not self.priorities.event and behind != SEV + WFE:
@@ -160,12 +187,12 @@ class Cpu:
         elif not behind.endswith((YIELD, WIDE_YIELD)):
             self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.UNDEFINSTR)
 
-    def _code_before(self, pc: int) -> bytes:
+    def _code_at(self, address: int, size: int) -> bytes:
         try:
-            memory, offset = self._memory.locate(pc - 4, 4)
+            memory, offset = self._memory.locate(address, size)
         except BusError:
             return b""
-        return bytes(memory[offset : offset + 4])
+        return bytes(memory[offset : offset + size])
 
     # -- sleep
 
@@ -202,7 +229,8 @@ class Cpu:
         self._unmask_hooks = [self._engine.add_block_hook(end, self._unmasked) for end in ends if not end & 1]
         self._engine.forget_code()
 
-    def _unmasked(self) -> None:
+    def _unmasked(self, *_hook_arguments: int) -> None:
+        self.unmaskings += 1
         if self.priorities.pending & self.priorities.enabled:
             self.registers.refresh()
             if self.exceptions.preempting():

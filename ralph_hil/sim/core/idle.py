@@ -3,7 +3,7 @@
 from ralph_hil.sim.core.bus import Bus
 from ralph_hil.sim.core.cpu import Cpu
 from ralph_hil.sim.core.memory import Memory
-from ralph_hil.sim.core.registers import CONTROL, FP_ACTIVE, LR, PC
+from ralph_hil.sim.core.registers import CONTROL, FP_ACTIVE, LR, PC, SP
 from ralph_hil.sim.core.timeline import Timeline
 from ralph_hil.sim.core.traffic import Traffic
 from ralph_hil.sim.core.unmodelled import Unmodelled
@@ -13,6 +13,7 @@ SHORTEST_SEARCH, LONGEST_SEARCH = 64, 4096
 # One step of a search costs as much as 600 instructions or 3 register accesses. Searching gets a sixth of the time.
 INSTRUCTIONS_PER_STEP, ACCESSES_PER_STEP = 3_000, 15
 FREE_STEPS = 4_096
+STACK_BYTES_SEARCHED = 256
 
 
 class Mark:
@@ -61,11 +62,12 @@ class Mark:
 class IdleLoops:
     """Finds the period of the loop that the core is in, and skips it."""
 
-    def __init__(self, timeline: Timeline, cpu: Cpu, traffic: Traffic, mark: Mark) -> None:
+    def __init__(self, memory: Memory, timeline: Timeline, cpu: Cpu, traffic: Traffic, mark: Mark) -> None:
+        self._memory = memory
         self._timeline = timeline
         self._cpu = cpu
         self._traffic = traffic
-        self._mark = mark
+        self.mark = mark
         self._periods: dict[tuple[int, ...], int] = {}
         self.reset()
 
@@ -80,7 +82,7 @@ class IdleLoops:
         return self.skip(period) if period else 0
 
     def skip(self, period: int) -> int:
-        timeline, mark = self._timeline, self._mark
+        timeline, mark = self._timeline, self.mark
         mark.set()
         for _ in range(2):  # a loop that toggles something is back only after its second pass
             if timeline.cycles + period > timeline.next_due:
@@ -112,12 +114,13 @@ class IdleLoops:
         """Step until the registers repeat. Returns the (LR, PC) pairs of the loop and its length, or 0."""
         timeline, cpu = self._timeline, self._cpu
         changes = timeline.changes
-        seen: dict[tuple[int, ...], int] = {}
+        seen: dict[tuple[tuple[int, ...], bytes], int] = {}
         while len(seen) < steps and timeline.cycles < timeline.next_due and timeline.changes == changes:
-            values = cpu.registers.values
-            if (first := seen.get(values)) is not None:
-                return [state[LR : PC + 1] for state, at in seen.items() if at >= first], timeline.cycles - first
-            seen[values] = timeline.cycles
+            # Unoptimised code keeps an inner loop's counter on the stack, and its registers repeat too early.
+            state = cpu.registers.values, self._memory.peek_ram(cpu.registers.values[SP], STACK_BYTES_SEARCHED)
+            if (first := seen.get(state)) is not None:
+                return [key[0][LR : PC + 1] for key, at in seen.items() if at >= first], timeline.cycles - first
+            seen[state] = timeline.cycles
             self._steps_taken += 1
             if not cpu.execute(1):
                 break

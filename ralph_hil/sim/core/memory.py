@@ -58,6 +58,14 @@ class Memory:
             return self.system, address - SYSTEM_BASE
         return self.locate_ram(address, size)
 
+    def peek_ram(self, address: int, size: int) -> bytes:
+        """As many of these bytes as there are."""
+        try:
+            ram, offset = self.locate_ram(address, 1)
+        except BusError:
+            return b""
+        return bytes(ram[offset : offset + size])
+
     def store(self, address: int, data: bytes) -> None:
         """Write RAM from outside the core."""
         memory, offset = self.locate_ram(address, len(data))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ralph_hil.sim.core.bus import Bus
 from ralph_hil.sim.core.counters import CounterLoops
 from ralph_hil.sim.core.cpu import Cpu
-from ralph_hil.sim.core.idle import IdleLoops, Mark
+from ralph_hil.sim.core.idle import IdleLoops
 from ralph_hil.sim.core.registers import PC
 from ralph_hil.sim.core.timeline import Timeline
 from ralph_hil.sim.core.traffic import LONG_POLL, Traffic
@@ -15,6 +15,7 @@ LONGEST_SLICE = 1 << 18
 """Instructions between two looks at the wall clock, and at most between two looks for an idle loop."""
 SETTLE_IN_MEMORY, SETTLE_ON_BUS, SETTLE_IN_HANDLER = 256, 16, 2_048
 """Instructions that code gets to fall back into its idle loop. Those that touch a register cost 300 times more."""
+ACCESSES_BETWEEN_LOOKS = 512
 SHORTEST_FREEZE_PASSES = 64
 FIRST_STORM_LOOK, STORM_LOOK_ENTRIES = 4, 8
 
@@ -26,7 +27,7 @@ class Pace:
         cpu: Cpu,
         bus: Bus,
         traffic: Traffic,
-        mark: Mark,
+        idle: IdleLoops,
         trial: Trial,
         counters: CounterLoops,
         *,
@@ -36,11 +37,11 @@ class Pace:
         self._cpu = cpu
         self._bus = bus
         self._traffic = traffic
-        self._mark = mark
+        self._mark = idle.mark
         self._trial = trial
         self._counters = counters
         self._skip_idle = traffic.alerts_are_on = skip_idle
-        self._idle = IdleLoops(timeline, cpu, traffic, mark)
+        self._idle = idle
         self.reset()
 
     def reset(self) -> None:
@@ -49,7 +50,7 @@ class Pace:
         self._traffic.alerted = False
         self._period = 1
         self._settle = self._backoff = SETTLE_IN_MEMORY
-        self._look_at = self._timeline.cycles + self._settle
+        self._look_at = self._not_before = self._timeline.cycles + self._settle
         self._switches = self._cpu.exceptions.switches
         self._calm_changes, self._calm_entries, self._storm_look = -1, 0, FIRST_STORM_LOOK
 
@@ -65,7 +66,7 @@ class Pace:
             self._without_poll_alerts(self._skip_poll)
         elif not self._skip_idle:
             cpu.execute(min(room, LONGEST_SLICE))
-        elif (wait := self._look_at - timeline.cycles) > 0:
+        elif (wait := self._look_at - timeline.cycles) > 0 and traffic.accesses < traffic.access_budget:
             if cpu.execute(min(room, wait)) and wait < room and timeline.cycles < timeline.next_due:
                 self._without_poll_alerts(self._look)
         else:
@@ -73,7 +74,7 @@ class Pace:
 
     def note_sleep(self) -> None:
         self._backoff = self._settle = SETTLE_IN_MEMORY
-        self._look_at = 0
+        self._look_at = self._not_before = 0
         self._traffic.note_idle()
 
     def note_entry(self) -> None:
@@ -99,8 +100,8 @@ class Pace:
             return
         self._traffic.last_return = self._timeline.executed
         # End at a whole number of periods before the alarm, so that no remainder is left after the skip.
-        wait = self._backoff + (room - self._backoff) % self._period
-        self._look_at = self._timeline.cycles + wait
+        wait = self._settle + (room - self._settle) % self._period
+        self._look_at = max(self._timeline.cycles + wait, self._not_before)
 
     def _without_poll_alerts(self, action: Callable[[], None]) -> None:
         self._traffic.alerts_are_on = self._traffic.alerted = False
@@ -108,16 +109,18 @@ class Pace:
         self._traffic.alerts_are_on = self._skip_idle
 
     def _look(self) -> None:
-        accesses = self._traffic.accesses
+        self._traffic.access_budget = self._traffic.accesses + ACCESSES_BETWEEN_LOOKS
+        callbacks = self._traffic.accesses + self._cpu.unmaskings
         self._cpu.ran_through = True
         period = self._idle.skip_known()
         if not period and self._backoff > self._settle and self._is_undisturbed():
             period = self._idle.search_and_skip()
         if period:
-            self._note_skip(period, SETTLE_IN_MEMORY if accesses == self._traffic.accesses else SETTLE_ON_BUS)
+            is_cheap = callbacks == self._traffic.accesses + self._cpu.unmaskings
+            self._note_skip(period, SETTLE_IN_MEMORY if is_cheap else SETTLE_ON_BUS)
         else:
             self._backoff = min(2 * self._backoff, LONGEST_SLICE)
-            self._look_at = self._timeline.cycles + self._backoff
+            self._look_at = self._not_before = self._timeline.cycles + self._backoff
 
     def _is_undisturbed(self) -> bool:
         """Whether a failed look left the core running, with nothing for the run loop to do first."""
@@ -127,7 +130,7 @@ class Pace:
         self._period = period
         self._backoff = self._settle = settle + 2 * period
         self._look_at = self._timeline.next_due + self._settle
-        self._traffic.repeats = 0
+        self._not_before = self._traffic.repeats = 0
         self._traffic.note_idle()
 
     def _skip_poll(self) -> None:

@@ -37,8 +37,9 @@ class SysTick(Peripheral):
         self._count_from(value)
 
     def read(self, offset: int) -> int:
-        if offset == VAL and self._zero.running:
-            self.machine.counter_read()
+        if offset == VAL:
+            if self._timeline.due(self._zero) is not None:
+                self.machine.counter_read()
             return self._value()
         value = self.registers[offset]
         if offset == CTRL and value & COUNTFLAG:
@@ -63,10 +64,11 @@ class SysTick(Peripheral):
             self._count_from(0)
 
     def _value(self) -> int:
-        if not self._zero.running:
+        due = self._timeline.due(self._zero)
+        if due is None:
             return self.registers[VAL]
-        ticks = -(-self._zero.remaining_cycles // self._divider)
-        return ticks if ticks <= self._top else 0
+        ticks = -((self._timeline.now - due) // self._divider)
+        return ticks if 0 <= ticks <= self._top else 0
 
     def _count_from(self, value: int) -> None:
         """From zero, the next clock reloads."""

@@ -54,8 +54,8 @@ class Timeline:
         self._limit.value = 0
 
     def stall(self, cycles: int) -> None:
-        """Let time pass inside an instruction, but not beyond the next alarm."""
-        self.cycles += max(0, min(cycles, self.next_due - self.now - 1))
+        """Let time pass inside an instruction."""
+        self.cycles += cycles
         self._stop_by(self.next_due)
 
     def due(self, alarm: "Alarm") -> int | None:
@@ -97,6 +97,10 @@ class Timeline:
         self.cycles += skipped
         return skipped
 
+    def horizon_without_kicks(self) -> int:
+        """How far time can go with no watchdog being kicked, and none coming close to its end."""
+        return min((due + self.cycles) // 2 if alarm.is_watchdog else due for alarm, due in self._running.items())
+
     def hold(self) -> None:
         """Go to the next alarm that does not wait for a halted core."""
         held = self._postpone({alarm for alarm in self._running if alarm.pauses_when_halted}, 1)
@@ -129,6 +133,7 @@ class Alarm:
         self.serial = serial
         self.pauses_when_halted = False
         self.in_seconds = False
+        self.is_watchdog = False
 
     @property
     def running(self) -> bool:
@@ -153,6 +158,7 @@ class Alarm:
         self._timeline.schedule(self, self._timeline.now + max(1, delay_cycles))
 
     def kick(self, delay_s: float) -> None:
+        self.is_watchdog = True
         self._timeline.kicked.add(self)
         self._schedule_in(delay_s)
 

@@ -17,7 +17,7 @@ REACTION_INSTRUCTIONS = 500
 UNNOTICED_IDLE_INSTRUCTIONS = 1 << 20
 """An idle loop may run for this long before it is found to be one."""
 SELF_TIMED_SHARE = 0.1
-SELF_TIMED_HISTORY_S = 64
+SELF_TIMED_HISTORY_S, SELF_TIMED_GRAIN_S = 60, 0.01
 
 
 class Traffic:
@@ -26,6 +26,8 @@ class Traffic:
         self._timeline = timeline
         self._handlers = cpu.priorities.active
         self.accesses = 0
+        self.access_budget = 0
+        """The count of accesses at which the run loop takes a look, whatever their pattern."""
         self.polled = 0
         """The register read last, or 0 after a write."""
         self.writes: dict[int, int] = {}
@@ -36,7 +38,7 @@ class Traffic:
         self.alerted = False
         self.last_return = 0
         self._last_read = 0
-        self._self_timed: deque[list[float]] = deque(maxlen=SELF_TIMED_HISTORY_S)
+        self._self_timed: deque[list[float]] = deque(maxlen=round(SELF_TIMED_HISTORY_S / SELF_TIMED_GRAIN_S))
         self.restart()
 
     def restart(self) -> None:
@@ -70,6 +72,8 @@ class Traffic:
     def _note_access(self) -> int:
         at = self._timeline.executed + self._begun.value
         self.accesses += 1
+        if self.accesses >= self.access_budget and self.alerts_are_on:
+            self._timeline.end_slice()
         if not self._handlers:
             if at - self._quiet_since > QUIET_INSTRUCTIONS and at - self.last_return > REACTION_INSTRUCTIONS:
                 self._note_self_timed(at - self._quiet_since)
@@ -90,7 +94,7 @@ class Traffic:
 
     def _note_self_timed(self, instructions: int) -> None:
         now_s = self._timeline.time_s
-        if not self._self_timed or now_s - self._self_timed[-1][0] >= 1:
+        if not self._self_timed or now_s - self._self_timed[-1][0] >= SELF_TIMED_GRAIN_S:
             self._self_timed.append([now_s, 0.0])
         self._self_timed[-1][1] += instructions / self._timeline.hz
 
