@@ -1,6 +1,7 @@
 """A command's output as text, in flat memory however much there is and whatever its encoding."""
 
 import locale
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ MAX_LINE_BYTES = 8 << 20  # One JSON event of an agent can hold a whole file.
 LOG_HEAD_BYTES = 4 << 20
 LOG_TAIL_BYTES = 1 << 20
 TAIL_BYTES = 64 << 10
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _REPLACEMENT = "\ufffd"
 _FIRST_THREE_BYTE_CHARACTER = "\u0800"
 
@@ -36,6 +38,10 @@ def _decode_line(line: bytes) -> str:
         with suppress(UnicodeDecodeError, LookupError):
             return line.decode(encoding)
     return lossy
+
+
+def without_colours(text: str) -> str:
+    return _COLOURS.sub("", text)
 
 
 class LineJoiner:

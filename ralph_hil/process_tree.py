@@ -94,7 +94,7 @@ class Tree:
 
     def _members(self) -> set[psutil.Process]:
         """Remembered between calls: a child that has dropped the mark cannot be found once its parent is dead."""
-        self._known = with_descendants([*self._known, *self._root, *marked(self._mark)])
+        self._known = with_descendants([*self._root, *self._known, *marked(self._mark)])
         return self._known
 
 
@@ -108,7 +108,7 @@ class TerminalTree(Tree):
 class _KeptTree(Tree):
     def _start(self, launch: Launch) -> "subprocess.Popen[bytes]":
         self._status_fd, keeper_end = os.pipe()
-        argv = [sys.executable, "-I", "-S", str(_KEEPER), str(os.getpid()), str(keeper_end), *launch.command]
+        argv = [sys.executable, "-ISXutf8", str(_KEEPER), str(os.getpid()), str(keeper_end), *launch.command]
         try:
             return self._popen(argv, launch, start_new_session=True, pass_fds=[keeper_end])
         except BaseException:

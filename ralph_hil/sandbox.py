@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,25 +32,23 @@ def sandbox_wrapper(root: Path, also_writable: Sequence[Path] = ()) -> tuple[str
         )
     root = root.resolve()
     writable = [_created(path) for path in (root, board_state_dir(), *also_writable)]
+    # A hook written into .git would run outside the sandbox, at the driver's next commit.
+    guarded = [state_dir().resolve(), *(path / name for path in writable if path.is_dir() for name in (".git", ".svn"))]
+    readable = _tmp_entries([root, state_dir(), Path(sys.prefix), Path(__file__), Path.home()])
+    mounts = dict.fromkeys([*readable, *guarded], "--ro-bind-try") | dict.fromkeys(writable, "--bind-try")
     wrapper = (
         program,
         *("--cap-drop", "ALL", "--ro-bind", "/", "/", "--proc", "/proc"),
         # The host's own /dev, so that a probe or a port that is plugged in again shows up.
         *("--dev-bind", "/dev", "/dev", "--tmpfs", "/dev/shm"),
         *("--tmpfs", str(_SYSTEM_TMP), "--dir", _PRIVATE_TMP),
-        *_mounts("--ro-bind-try", _tmp_entries([root, state_dir(), Path(sys.prefix), Path.home()])),
-        *_mounts("--bind-try", writable),
-        # A hook written there would run outside the sandbox, at the driver's next commit.
-        *_mounts("--ro-bind-try", [root / ".git", root / ".svn"]),
+        # A later mount covers an earlier one, so the deepest come last.
+        *(word for path in sorted(mounts) for word in (mounts[path], str(path), str(path))),
         *(word for name, value in _VARIABLES.items() for word in ("--setenv", name, value)),
         "--",
     )
     _try_out(wrapper, root)
     return wrapper
-
-
-def _mounts(option: str, paths: Iterable[Path]) -> list[str]:
-    return [word for path in paths for word in (option, str(path), str(path))]
 
 
 def _created(path: Path) -> Path:

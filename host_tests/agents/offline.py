@@ -98,7 +98,7 @@ def run_offline(tool, script, command, project, scratch):
 
 
 def main(script_path, requests_path, *command):
-    # The kernel may add tunnel devices to every namespace. They are down, and lead nowhere.
+    # Routes, not devices: the kernel may add dead tunnel devices to every namespace.
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
     assert not routes, f"Not offline: {socket.if_nameindex()}"
     assert os.geteuid() != 0

@@ -168,6 +168,13 @@ def test_a_command_that_cannot_start_is_fatal_but_one_that_fails_later_is_not(tu
     assert run_command("echo working; no-such-linter", turn).ending is Ending.FINISHED
 
 
+def test_a_command_that_only_says_it_is_locked_out_is_fatal(turn):
+    outcome = run_command("echo 'Invalid API key'; exit 1", turn)
+    assert (outcome.ending, outcome.remedy) == (Ending.FATAL, failure.LOG_IN)
+    assert run_command("echo 'Added the reply: Invalid API key'", turn).ending is Ending.FINISHED
+    assert run_command("echo 'main.c:3: error: api_key undeclared'; exit 1", turn).ending is Ending.FINISHED
+
+
 def test_a_command_that_hangs_times_out(turn):
     assert run_command("sleep 200", replace(turn, timeout_s=0.2)).ending is Ending.TIMED_OUT
 

@@ -40,6 +40,12 @@ def test_everything_else_can_be_read_and_not_written(root, tmp_path):
     assert [file.read_text() for file in files] == ["kept\n"] * 3
 
 
+def test_a_state_folder_inside_the_project_is_still_out_of_reach(root, monkeypatch):
+    monkeypatch.setenv("RALPH_STATE_DIR", str(root / "state"))
+    inside(root, "touch state/journal.json state/boards/sim.lock")
+    assert [path.name for path in (root / "state").rglob("*")] == ["boards", "sim.lock"]
+
+
 def test_temporary_files_work_and_stay_inside(root):
     scratch = Path("/tmp") / uuid.uuid4().hex
     assert inside(root, f"mktemp && touch {scratch}").returncode == 0

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ralph_hil import process
 from ralph_hil.agents.agent import Agent, Turn, terminal_outcome, timed_out_message
+from ralph_hil.agents.failure import classify
 from ralph_hil.agents.outcome import Ending, Outcome, last_lines, sounds_busy
 from ralph_hil.agents.reset_time import parse_reset_time
 from ralph_hil.errors import AgentError
@@ -16,6 +17,13 @@ _REMEDY = "Check --agent-command: it runs in the project's root, through the sys
 _PLAIN_PROGRAM = re.compile(r"\s*([\w+-][\w.+-]*)(?:\s[^;&|]*)?")
 _SHELL_WORDS = {"exec", "eval", "exit", "command", "cd", "call", "start", "echo", "type", "set", "if", "for", "read"}
 _CMD_NOT_FOUND = re.compile("is not recognized as an internal or external command|不是内部或外部命令")
+# Narrow, since the same words from a compiler or a model must not stop the night.
+_LOCKED_OUT = re.compile(
+    "(?:invalid|incorrect) api key|not logged in|please run /login|oauth token has expired|root/sudo privileges"
+    "|credit balance is too low|insufficient (?:balance|credit)|余额不足",
+    re.IGNORECASE,
+)
+_LOCKED_OUT_LINES = 3
 
 
 class CommandAgent(Agent):
@@ -53,6 +61,8 @@ class CommandAgent(Agent):
             return Outcome(Ending.FATAL, last_lines(finished.tail), remedy=_REMEDY)
         # An agent that echoes its prompt has not said those lines itself.
         said = _without_echo(finished.tail, turn.prompt)
+        if finished.returncode and len(said.strip().splitlines()) <= _LOCKED_OUT_LINES and _LOCKED_OUT.search(said):
+            return classify(said, worked=False, otherwise=Ending.FATAL)
         if sounds_busy(said, self._busy_phrases):
             ending = last_lines(said)
             return Outcome(Ending.FINISHED, ending, finished.tail, resume_at=parse_reset_time(ending), sounds_busy=True)

@@ -1,8 +1,6 @@
 """Following a CLI's stream of JSON events to its outcome."""
 
 import json
-import math
-import re
 import time
 from abc import ABC, abstractmethod
 from collections import deque
@@ -11,12 +9,12 @@ from dataclasses import dataclass, replace
 
 from ralph_hil.agents.failure import classify
 from ralph_hil.agents.outcome import MAX_LINE_CHARACTERS, Ending, Outcome
+from ralph_hil.process_output import without_colours
 
 SILENCE_LIMIT_S = 900.0  # A CLI's own wait for a silent server is 300 s, and its longest tool call 600 s.
 LINGER_LIMIT_S = 20.0
 MAX_TEXT_CHARACTERS = 1 << 20
 _PLAIN_LINES = 60
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TOOL_SUBJECTS = ("command", "file_path", "filePath", "path", "pattern", "description", "cmd", "url")
 
 
@@ -41,7 +39,7 @@ class Event:
 
     @property
     def amount(self) -> float | None:
-        if isinstance(self.value, int | float) and 0 <= self.value < 1e15 and math.isfinite(self.value):
+        if isinstance(self.value, int | float) and 0 <= self.value < 1e15:
             return float(self.value)
         return None
 
@@ -133,7 +131,7 @@ class EventReader(ABC):
             return Outcome(Ending.TRANSIENT, f"The agent was silent for {SILENCE_LIMIT_S:g} s.")
         if returncode == 0:
             return Outcome(Ending.FINISHED)
-        complaint = _COLOURS.sub("", _complaint([*(self._error_lines or self._plain_lines)]))
+        complaint = without_colours(_complaint([*(self._error_lines or self._plain_lines)]))
         if self.worked or returncode < 0 or (self._saw_event and not complaint):
             return Outcome(Ending.TRANSIENT, f"The agent's CLI died with exit code {returncode}. {complaint}".strip())
         complaint = complaint or f"The agent's CLI printed nothing and ended with exit code {returncode}."

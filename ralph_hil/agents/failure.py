@@ -21,7 +21,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _STATUS = re.compile(r"(?:status(?: code)?|api error|http):? \(?([45]\d\d)\b", re.IGNORECASE)
-_SHORT_WAIT = _any_of(r"(?:retry|try again) in [\d.]+ ?m?s")
+_SHORT_WAIT = _any_of(r"(?:retry|try again) in [\d.]+ ?m?s", "wait and try again later")
 _USAGE_LIMIT = _any_of(
     r"hit your [\w -]{0,30}limit",
     r"(?:usage|hour|weekly|session) limit (?:has been )?reached",

@@ -16,7 +16,7 @@ DEFAULT_BUSY_PHRASES = (
     "rate limit reached",
     "rate_limit_error",
     "usage limit",
-    "hit your limit",
+    "you've hit your",
     "internal server error",
     "service unavailable",
     "bad gateway",
