@@ -42,7 +42,8 @@ def test_hostile_text_is_shown_runs_nothing_and_breaks_no_layout(browser, tmp_pa
 
 def test_the_stimulus_is_drawn_through_the_frames_that_followed_it(browser, tmp_path):
     browser.open(write_report(eventful_night(tmp_path), "en"))
-    on_the_line = """[...document.querySelectorAll('{} > .plots circle')].map(dot => dot.parentNode.querySelector('.stimulus')
+    on_the_line = """[...document.querySelectorAll('{} > .plots circle')]
+        .map(dot => dot.parentNode.querySelector('.stimulus')
         .isPointInStroke(new DOMPoint(dot.cx.baseVal.value, dot.cy.baseVal.value)))"""
     assert browser.evaluate(on_the_line.format("#story-3")) == [True] * 8
     assert not all(browser.evaluate(on_the_line.format("#story-4")))

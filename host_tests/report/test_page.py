@@ -79,7 +79,7 @@ def test_a_night_proved_on_a_real_board_needs_nobody(tmp_path):
 
 def test_what_was_not_proved_is_said(tmp_path):
     gate = gate_record(tmp_path, "1", board="f407").model_copy(update={"measurement_verified": False})
-    assert "nothing shows that the values come" in needs_of(quiet_night(tmp_path, gate, boards={"f407": "real"}))
+    assert "There was no stimulus" in needs_of(quiet_night(tmp_path, gate, boards={"f407": "real"}))
     gate.stages.pop()
     assert "No board has proved this firmware" in needs_of(quiet_night(tmp_path, gate))
 

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from ralph_hil import __version__
 from ralph_hil.loop.record import load_record
+from ralph_hil.process_output import without_colours
 from ralph_hil.report import plot
 from ralph_hil.report.run_files import RunFiles
 from ralph_hil.report.view import RunView
@@ -16,7 +17,6 @@ from ralph_hil.storage import write_atomically
 
 REPORT_NAME = "report.html"
 MAX_TEXT_CHARACTERS = 8000
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Control characters, halves of surrogate pairs, and the marks that make code read in another order than it runs.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -45,5 +45,5 @@ def _as_text(value: object) -> object:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     text = value if len(value) <= MAX_TEXT_CHARACTERS else value[:MAX_TEXT_CHARACTERS] + "…"
-    text = _COLOURS.sub("", text).replace("\r\n", "\n")
+    text = without_colours(text).replace("\r\n", "\n")
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -128,7 +128,8 @@ def _add_sizes(proofs: list[Proof], memory: str) -> None:
     """In the order in which they passed, each against the one before."""
     sizes = [proof.gate.flash_bytes if memory == "flash" else proof.gate.ram_bytes for proof in proofs]
     largest = max(filter(None, sizes), default=1)
+    scale = 100 / largest if len(set(sizes) - {None}) > 1 else 0  # With nothing to compare, a bar would read as "full".
     for proof, size, before in zip(proofs, sizes, [None, *sizes], strict=False):
         if size is not None:
             growth = None if before is None else size - before
-            proof.sizes[memory] = Size(size, growth, 100 * size / largest, 100 * max(growth or 0, 0) / largest)
+            proof.sizes[memory] = Size(size, growth, size * scale, max(growth or 0, 0) * scale)

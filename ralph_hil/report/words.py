@@ -61,8 +61,8 @@ WORDS = {
         "该固件尚未在任何板卡上验证：hil 未通过。",
     ),
     "gap.no-stimulus": (
-        "There was no stimulus, so nothing shows that the values come from the sensor.",
-        "没有施加激励，无法证明数值确实来自传感器。",
+        "There was no stimulus, so nothing shows that any value the firmware reports is really measured.",
+        "没有施加激励，无法证明固件上报的数值是真实测得的。",
     ),
     "gap.virtual-only": (
         "Only the virtual board has run this firmware. It proves logic and timing, not wiring or signals.",
@@ -83,6 +83,7 @@ WORDS = {
     "state.blocked": ("blocked", "受阻"),
     "earlier_run": ("in an earlier run", "此前已完成"),
     "baseline": ("Before the first turn", "首轮之前的基线"),
+    "failing": ("failing: {stages}", "未通过：{stages}"),
     "criteria": ("Acceptance criteria", "验收标准"),
     "own_checks": ("Its own checks", "该故事自带的检查"),
     "person.unchecked": ("for a person", "待人工确认"),
