@@ -172,3 +172,14 @@ def test_a_protected_file_too_large_to_keep_stops_the_run(git, monkeypatch):
     git.copy.write({"Makefile": "cheat\n"})
     with pytest.raises(StorageError, match="Cannot put back Makefile"):
         git.guard()
+
+
+def test_held_work_may_be_reworked_but_not_reverted(git):
+    held = {"src/util.c": "int held;\n", "a.c": "held\n", "b.c": "held\n"}
+    git.copy.write(held)
+    git.begin(ours={path: git.workspace.digest(path) for path in held})
+    git.copy.run("stash", "--include-untracked")
+    assert git.guard().keys() == held.keys()
+    git.copy.write({"src/util.c": "int reworked;\n"})
+    (git.root / "a.c").unlink()
+    assert not git.guard()

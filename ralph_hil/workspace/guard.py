@@ -53,30 +53,43 @@ class Guard:
     def enforce(self, vcs: Vcs, patch_path: Path) -> list[PutBack]:
         reasons = self.violations()
         merged: dict[str, bytes] = {}
-        for path in self._snapshot.user_edits & self._differing.keys() - reasons.keys():
-            if reason := self._harm_to_users_edit(path, vcs, merged):
+        for path in (
+            self._snapshot.user_edits | self._held_work_at_risk(vcs)
+        ) & self._differing.keys() - reasons.keys():
+            if reason := self._harm_to_uncommitted(path, vcs, merged):
                 reasons[path] = reason
             if (path in merged or not reason) and (users := self._undo.original(path)) is not None:
                 write_atomically(patch_path.with_suffix(".yours") / path, users)
         self._undo.put_back(reasons, patch_path, merged)
         return [PutBack(path, reason) for path, reason in sorted(reasons.items())]
 
-    def _harm_to_users_edit(self, path: str, vcs: Vcs, merged: dict[str, bytes]) -> str | None:
+    def _held_work_at_risk(self, vcs: Vcs) -> set[str]:
+        """A story may rework or delete a held one's files. It may not lose them to a revert, stash or clean."""
+        status, touched = self._snapshot.status, self._snapshot.held & self._differing.keys()
+        tracked = {path for path in touched & status.modified if self._differing[path]}
+        is_reverted = any(self._tree.read(path) == vcs.committed_content(path, status.revision) for path in tracked)
+        added = (self._snapshot.held & self._snapshot.files.keys()) - status.tracked
+        deleted = {path for path in touched & added if self._differing[path] is None}
+        return (tracked if is_reverted else set()) | (deleted if is_reverted or deleted == added else set())
+
+    def _harm_to_uncommitted(self, path: str, vcs: Vcs, merged: dict[str, bytes]) -> str | None:
         """Where the agent's other edits to the file can stay, `merged` gets its new content."""
         entry = self._differing[path]
         if entry is None:
-            return "it holds uncommitted work of the user's, and was deleted"
+            return "it holds uncommitted work, and was deleted"
         if entry.size > PATCH_LIMIT_BYTES:
             return None
         status = self._snapshot.status
         committed = vcs.committed_content(path, status.revision) if path in status.tracked else None
         users, now = self._undo.original(path), self._tree.read(path)
         if users is None:
-            return "the user had deleted it" if path not in self._snapshot.files and now == committed else None
+            return (
+                "its uncommitted deletion was undone" if path not in self._snapshot.files and now == committed else None
+            )
         kept = keep_users_lines(committed, users, now)
         if kept == now:
             return None
         if kept == users:
-            return "the user's uncommitted edits to it were undone"
+            return "its uncommitted edits were undone"
         merged[path] = kept
-        return "the user's uncommitted lines in it were undone; they are back, beside the other edits"
+        return "its uncommitted lines were undone; they are back, beside the other edits"

@@ -21,6 +21,7 @@ class Snapshot:
     foreign: frozenset[str] = frozenset()  # submodules, externals and other nested working copies
     ignored: frozenset[str] = frozenset()  # among the files only because they are protected
     user_edits: frozenset[str] = frozenset()
+    held: frozenset[str] = frozenset()  # passed stories' work that is not committed yet
     newest_ctime_ns: int = 0
 
     def to_json(self) -> str:

@@ -98,21 +98,22 @@ class Svn:
         return file_stamp(self._database)
 
     def uncommitted(self) -> set[str]:
-        found: set[str] = set()
-        for path, item in self._svn.items([""]).items():
-            if item.state == "unversioned" and self._is_folder(path):
-                files = (file for file in (self._root / path).rglob("*") if not file.is_dir())
-                found.update(file.relative_to(self._root).as_posix() for file in files)
-            elif (item.modified or item.state == "unversioned") and not self._is_folder(path):
-                found.add(path)
-        return found
+        items = self._svn.items([""])
+        changed = {path for path, item in items.items() if item.modified or item.state == "unversioned"}
+        folders = set(filter(self._is_folder, changed))
+        new_folders = [self._root / path for path in folders if not items[path].versioned]
+        inside = [file for folder in new_folders for file in folder.rglob("*") if not file.is_dir()]
+        names = {file.relative_to(self._root).as_posix() for file in inside}
+        return (changed - folders) | (names - self._covered(names))
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         items = self._svn.items(paths, "--verbose", "--depth", "empty")
-        untracked = [path for path in paths if path not in items or not items[path].versioned]
+        return self._covered([path for path in paths if path not in items or not items[path].versioned])
+
+    def _covered(self, untracked: Collection[str]) -> set[str]:
+        """svn's own verdict would include the client's built-in list, which hides vendor libraries."""
         if not untracked:
             return set()
-        # svn's own verdict would include the client's built-in list, which hides vendor libraries.
         rules = IgnoreRules(_ignore_rules(self._all_properties()), self._prefix)
         return {path for path in untracked if rules.cover(path)}
 

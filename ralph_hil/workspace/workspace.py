@@ -74,6 +74,7 @@ class Workspace:
             folders=frozenset(listing.folders),
             foreign=rules.status.foreign | nested,
             ignored=frozenset(listing.ignored),
+            held=frozenset(ours),
             newest_ctime_ns=max((status.st_ctime_ns for status in listing.files.values()), default=0),
         )
         return self._save(replace(snapshot, user_edits=self._user_edits(snapshot, listing, ours)))

@@ -1,0 +1,35 @@
+"""`ralph-hil`, with a way to die at a chosen step.
+
+KILL_AT is "before N" or "after N", counting the journal's writes. PID_FILE gets the process id, for a hook to kill.
+"""
+
+import itertools
+import os
+import signal
+import sys
+from pathlib import Path
+
+from ralph_hil.cli.app import main
+from ralph_hil.loop.journal import Journal
+
+
+def die_at(side, step):
+    save, steps = Journal.save, itertools.count(1)
+
+    def fatal_save(journal):
+        is_the_step = next(steps) == step
+        if not (is_the_step and side == "before"):
+            save(journal)
+        if is_the_step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    Journal.save = fatal_save
+
+
+if __name__ == "__main__":
+    if "KILL_AT" in os.environ:
+        side, step = os.environ["KILL_AT"].split()
+        die_at(side, int(step))
+    if "PID_FILE" in os.environ:
+        Path(os.environ["PID_FILE"]).write_text(str(os.getpid()))
+    sys.exit(main())
