@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ralph_hil.config.board import BoardSection
 from ralph_hil.config.section import BadKeyError, Section, suggest
-from ralph_hil.config.values import AnyCase, Hertz, ListOf
+from ralph_hil.config.values import AnyCase, Hertz, ListOf, PositiveSeconds
 
 Scenario = Literal["track", "corrupt-crc", "unplug"]
 
@@ -114,6 +114,7 @@ class VirtualBoard(BoardSection):
     uart: Uart | None = None
     sensor: Sensor = Sensor()
     i2c_devices: ListOf[I2cAddress] = ()
+    wall_time_s: Annotated[PositiveSeconds | None, Field(alias="wall_time")] = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

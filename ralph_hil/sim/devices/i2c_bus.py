@@ -9,6 +9,7 @@ from ralph_hil.sim.devices.i2c_device import IDLE_BYTE, I2cDevice
 GENERAL_CALL = 0x00
 TRANSFERS_KEPT = 64
 BYTES_SHOWN = 16
+NOBODY = "no device has that address; `i2c_devices` in boards.yaml adds other chips"
 
 
 @dataclass
@@ -62,8 +63,8 @@ class I2cBus:
             return self._answer([], "no device takes a general call")
         called = [device for device in self.devices if device.address == byte >> 1]
         self._selected = [device for device in called if device.start(bool(byte & 1))]
-        unshifted = any(device.address == byte & ~1 or device.address == byte for device in self.devices)
-        return self._answer(called, "the address was not shifted left" if unshifted else "no device has that address")
+        unshifted = any(device.address | 1 == byte | 1 for device in self.devices)
+        return self._answer(called, "the address was not shifted left" if unshifted else NOBODY)
 
     def write(self, byte: int) -> bool:
         called = self._selected

@@ -62,8 +62,9 @@ class Converter(Peripheral):
         self.registers[CR2] = value & ~(SWSTART | JSWSTART)
         triggered = value & ADON and value & EXTERNAL_TRIGGERS
         what = f"{self.name}'s external trigger" if triggered else None
-        self.machine.set_unmodelled_irq(self._irq.irq, what)
-        self._request.set_unmodelled(what)
+        if what != self._request.unmodelled:
+            self.machine.set_unmodelled_irq(self._irq.irq, what)
+            self._request.set_unmodelled(what)
         if not value & ADON:
             self._converting.cancel()
             self._request.set(False)

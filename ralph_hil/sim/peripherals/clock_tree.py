@@ -67,7 +67,9 @@ class Pll:
         input_hz = self.source_hz / self.m
         origin = f"{self.source.name} at {megahertz(self.source_hz)} / PLLM {self.m}"
         if not PLL_INPUT_HZ[0] <= input_hz <= PLL_INPUT_HZ[1]:
-            advice = " Was PLLM chosen for another crystal?" if self.source == Source.HSE else ""
+            advice = (
+                " Was PLLM chosen for another crystal (`crystal` in boards.yaml)?" if self.source == Source.HSE else ""
+            )
             yield f"The PLL's input is {megahertz(input_hz)} ({origin}); it must be 1 to 2 MHz.{advice}"
         elif not VCO_HZ[0] <= input_hz * self.n <= VCO_HZ[1]:
             vco = megahertz(input_hz * self.n)

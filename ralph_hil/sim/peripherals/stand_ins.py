@@ -18,6 +18,7 @@ class Sketch:
 
 class StandIn(Peripheral):
     SKETCH = Sketch()
+    REPEATABLE_WRITES = frozenset(range(0, 0x1400, 4))  # a write changes only the registers, and may arm an interrupt
 
     def __init__(self, machine: Machine, name: str, base: int, irqs: tuple[int, ...] = ()) -> None:
         super().__init__(machine, name, base)
@@ -47,6 +48,7 @@ class StandIn(Peripheral):
     def expect_interrupts(self, armed: bool) -> None:
         if armed != self._armed:
             self._armed = armed
+            self.machine.changed()
             for irq in self._irqs:
                 self.machine.set_unmodelled_irq(irq, f"{self.name}'s interrupt" if armed else None)
 

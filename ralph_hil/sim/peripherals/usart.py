@@ -15,6 +15,7 @@ PE, FE, ORE, IDLE, RXNE, TC, TXE = 1 << 0, 1 << 1, 1 << 3, 1 << 4, 1 << 5, 1 << 
 SBK, RWU, RE, TE, PEIE, PS, PCE, M, UE, OVER8 = (1 << bit for bit in (0, 1, 2, 3, 8, 9, 10, 12, 13, 15))
 RXNEIE = RXNE  # IDLE, RXNE, TC and TXE each share a bit number with their enable in CR1
 EIE, DMAR, DMAT = 1 << 0, 1 << 6, 1 << 7
+SEQUENCE_FLAGS = PE | FE | ORE | IDLE | TC  # an access to DR clears them once a read of SR has shown them
 STOP_BITS = (1.0, 0.5, 2.0, 1.5)
 UNMODELLED_BITS = {
     CR1: {SBK: "break characters", RWU: "mute mode"},
@@ -56,7 +57,7 @@ class Usart(ClockedPeripheral):
         self._waiting = 0
         self._shifting: int | None = None
         self._shift_line: LineFormat | None = None
-        self._status_read = False
+        self._seen: int = 0
         self._update()
 
     def set_clock(self, clock: Clock) -> None:
@@ -66,8 +67,8 @@ class Usart(ClockedPeripheral):
     def read(self, offset: int) -> int:
         value = self.registers[offset]
         if offset == SR:
-            if not self._status_read:
-                self._status_read = True
+            if value & SEQUENCE_FLAGS != self._seen:
+                self._seen = value & SEQUENCE_FLAGS
                 self.machine.changed()
         elif offset == DR and self.registers[SR] & (RXNE | IDLE | ORE | FE | PE):
             self._clear_on_data_access(RXNE, after_status=IDLE | ORE | FE | PE)
@@ -89,8 +90,8 @@ class Usart(ClockedPeripheral):
             self._reformat()
 
     def _clear_on_data_access(self, always: int, after_status: int) -> None:
-        self.registers[SR] &= ~(always | after_status if self._status_read else always)
-        self._status_read = False
+        self.registers[SR] &= ~(always | after_status & self._seen)
+        self._seen &= ~after_status
 
     def _write_data(self, value: int) -> None:
         if not (self.line and self.registers[CR1] & TE):
@@ -146,14 +147,12 @@ class Usart(ClockedPeripheral):
             else:
                 registers[DR] = character.word
                 registers[SR] |= RXNE | (0 if character.framed else FE) | (0 if character.parity_ok else PE)
-            self._status_read = False
             self._update()
         # The extra bit lets a character that follows at once arrive first.
         self._line_idle.start(max(line.character_s, sender.character_s) + 1 / line.baud)
 
     def _notice_idle(self) -> None:
         self.registers[SR] |= IDLE
-        self._status_read = False
         self._update()
 
     def _update(self) -> None:
