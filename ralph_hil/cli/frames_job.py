@@ -17,6 +17,8 @@ from ralph_hil.frames.readers.capture_file import open_capture
 from ralph_hil.frames.verification import Source, Verification
 
 SHOWN_LINES_OF_A_FILE = 1000
+_ASK_THE_GATE = "'ralph-hil gate' looks inside the chip and says where the firmware is."
+_SILENT_PORT = f"Check that the adapter's RX is on the board's TX, with the grounds joined. {_ASK_THE_GATE}"
 
 
 class FramesJob:
@@ -73,7 +75,11 @@ class FramesJob:
                 self._report_interrupted(now_s, now_s - start_s)
                 raise
             assert self._verification is not None
-            return insight.applied_to(self._verification.finish(now_s))
+            judgement = insight.applied_to(self._verification.finish(now_s))
+        if not judgement.bytes_received:
+            advice = _SILENT_PORT if isinstance(request.config, RealBoard) else _ASK_THE_GATE
+            return replace(judgement, notes=(*judgement.notes, advice))
+        return judgement
 
     def report(self, judgement: Judgement) -> None:
         if self._as_json:

@@ -1,5 +1,6 @@
 """`ralph-hil verify-frames`: listen to a board, a port or a capture, and judge the frames."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +32,10 @@ def verify_frames(
     from ralph_hil.config.project import find_root, load_project
 
     live = {"--board": board, "--port": port, "--baud": baud, "--duration": duration, "--image": image}
-    _check_options(live if file else {"--channel": channel, "--raw": raw or None}, "with" if file else "without")
+    if file:
+        _refuse(live, "with")
+    else:
+        _refuse({"--channel": channel, "--raw": raw or None}, "without")
     project = load_project(directory) if find_root(directory) else None
     _check_outputs([save, csv], [file, image, project.path if project else None])
     job = FramesJob(choose_layout(project, count), save, csv, seconds("--jitter", jitter), as_json)
@@ -49,7 +53,7 @@ def verify_frames(
     raise typer.Exit(ExitCode.OK if judgement.passed else ExitCode.FAIL)
 
 
-def _check_options(unusable: dict[str, object], relation: str) -> None:
+def _refuse(unusable: Mapping[str, object], relation: str) -> None:
     for name, value in unusable.items():
         if value is not None:
             raise UsageError(f"{name} has no meaning {relation} --file.", "Choose one of --board, --port and --file.")

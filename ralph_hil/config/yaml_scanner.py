@@ -21,10 +21,10 @@ class ForgivingLoader(yaml.BaseLoader):
         r"""In "build\firmware.elf" nobody means a form feed, and in "\d+" the backslash is the pattern's."""
         match = _DOUBLE_QUOTED.match(self.buffer, self.pointer)
         if not match or not _has_literal_backslashes(match[1]):
-            token: yaml.ScalarToken = super().scan_flow_scalar(style)  # type: ignore[no-untyped-call]
+            token: yaml.ScalarToken = super().scan_flow_scalar(style)
             return token
-        start = self.get_mark()  # type: ignore[no-untyped-call]
-        self.forward(len(match[0]))  # type: ignore[no-untyped-call]
+        start = self.get_mark()
+        self.forward(len(match[0]))
         return yaml.ScalarToken(match[1].replace('\\"', '"'), False, start, start, style)
 
 
@@ -77,6 +77,7 @@ def locate(error: yaml.MarkedYAMLError) -> int:
 def remedy(line: str) -> str:
     remedies = {
         r"^\s*\t": "The line is indented with a tab, and others with spaces. Use spaces throughout.",
+        r"^```": "Remove the ``` lines around the text.",
         r"^(?:<{7}|={7}|>{7})": "Finish merging the file: this is a conflict marker.",
         r"[\s\[,][*%@`]": 'Put quotes around a value that starts with *, % or @, as in "*.ld" and "%RH".',
         r"^\s*(?:- +)?[\w.-]+:\S": "Put a space after the colon.",

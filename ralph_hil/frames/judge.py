@@ -1,12 +1,13 @@
 """One verdict on a stream of any length, in flat memory."""
 
 from ralph_hil.config.layout import Layout
-from ralph_hil.frames import near_miss
 from ralph_hil.frames.capture import Chunk
 from ralph_hil.frames.codec import format_bytes, format_value
 from ralph_hil.frames.console_text import readable, stray_bytes
 from ralph_hil.frames.decoder import Frame, Noise, Run, StreamDecoder
 from ralph_hil.frames.findings import Judgement, Problem, plural
+from ralph_hil.frames.near_miss import explain_noise
+from ralph_hil.frames.near_values import explain_values
 from ralph_hil.frames.noise_check import NoiseCheck
 from ralph_hil.frames.period_check import PeriodCheck, measuring_time_s
 from ralph_hil.frames.range_check import RangeCheck
@@ -117,8 +118,8 @@ class FrameJudge:
 
     def _hints(self, problems: list[Problem]) -> list[str]:
         kinds = {problem.kind for problem in problems}
-        hints = near_miss.explain_noise(self._noise.sample, self.layout, self.frames) if self._noise.sample else []
-        return hints + (near_miss.explain_values(self._range.sample, self.layout) if "range" in kinds else [])
+        hints = explain_noise(self._noise.sample, self.layout, self.frames) if self._noise.sample else []
+        return hints + (explain_values(self._range.sample, self.layout) if "range" in kinds else [])
 
     def _notes(self) -> list[str]:
         notes = self._noise.notes() + self._period.notes()

@@ -1,7 +1,5 @@
 """Judges when good frames came: the mean period, each gap, drift, and silence at either end."""
 
-import math
-
 from ralph_hil.config.layout import Layout
 from ralph_hil.frames.findings import Problem, plural
 
@@ -22,8 +20,8 @@ class PeriodCheck:
         self._percent = layout.period_tolerance * 100
         self.jitter_s = jitter_s
         self._tolerance_s = layout.period_s * layout.period_tolerance + _ROUNDING_S
-        # Jitter can hide a wrong rate in single gaps, and the rest of a long capture can hide it in the mean.
-        self._block_gaps = max(2, math.ceil(2 * measuring_time_s(layout, jitter_s) / layout.period_s))
+        self._layout = layout
+        self._block_gaps = 0
         self._block_start_s = self._first_s = self._last_s = 0.0
         self._first_gap_s = self._last_gap_s = 0.0
         self._gaps = -1
@@ -40,8 +38,7 @@ class PeriodCheck:
             self._first_s = self._block_start_s = time_s
         else:
             self._add_gap(time_s - self._last_s)
-            if self._gaps % self._block_gaps == 0:
-                self._end_block(time_s)
+            self._add_to_block(time_s)
         self._last_s = time_s
 
     def problems(self, start_s: float | None, boot_time_s: float, end_s: float | None) -> list[Problem]:
@@ -69,13 +66,17 @@ class PeriodCheck:
             if not self._first_wrong_gap:
                 self._first_wrong_gap = f"{gap_s:.4g} s between frames {self._gaps:,} and {self._gaps + 1:,}"
 
-    def _end_block(self, time_s: float) -> None:
+    def _add_to_block(self, time_s: float) -> None:
+        """Jitter can hide a wrong rate in single gaps, and the rest of a long capture can hide it in the mean."""
+        self._block_gaps += 1
+        if self._block_gaps * self._period_s < 2 * measuring_time_s(self._layout, self.jitter_s):
+            return
         mean_s = (time_s - self._block_start_s) / self._block_gaps
-        self._block_start_s = time_s
         is_wrong = abs(mean_s - self._period_s) > self._tolerance_s + self.jitter_s / self._block_gaps
         if is_wrong and not self._first_wrong_block:
             first = self._gaps + 1 - self._block_gaps
             self._first_wrong_block = f"{mean_s:.4g} s from frame {first:,} to frame {self._gaps + 1:,}"
+        self._block_start_s, self._block_gaps = time_s, 0
 
     @property
     def _expected(self) -> str:

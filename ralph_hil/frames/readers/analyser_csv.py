@@ -69,6 +69,8 @@ class AnalyserCsv(Reader):
             time_s = self._time_s(cells[columns.time])
             if time_s is None:
                 self._skip(cells, line)
+            elif not cells[columns.value] and self._radix is not _character:
+                self.count("empty row")
             elif columns.channel is None or self._channels.keeps("".join(cells[columns.channel :][:1]), line):
                 if any(cells[index].lower() not in ("", "0", "false") for index in columns.errors):
                     self.count("framing or parity error")

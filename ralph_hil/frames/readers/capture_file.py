@@ -13,7 +13,7 @@ from ralph_hil.errors import UsageError
 from ralph_hil.frames.decoder import StreamDecoder
 from ralph_hil.frames.readers.analyser_csv import AnalyserCsv
 from ralph_hil.frames.readers.dump import REDUMP, REPEAT_MARK, Dump
-from ralph_hil.frames.readers.hex_log import HexLog
+from ralph_hil.frames.readers.hex_log import HexLog, is_llcom
 from ralph_hil.frames.readers.lines import read_lines
 from ralph_hil.frames.readers.own import OwnCapture
 from ralph_hil.frames.readers.reader import MAX_CAPTURE_BYTES, Line, LineError, Piece, Reader
@@ -79,7 +79,7 @@ class CaptureFile:
             head.pop()  # it may be cut
         is_binary = any(_CONTROL.search(line.text) for line in head) or self._has_raw_frames(layout)
         head = head[:_HEAD_LINES]
-        if is_binary and not any(line.text.startswith("HEX:") for line in head):
+        if is_binary and not is_llcom(head):
             _refuse_log_saved_as_text(head)
             return None
         return (

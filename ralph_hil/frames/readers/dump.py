@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from ralph_hil.frames.readers.reader import MAX_CAPTURE_BYTES, Line, LineError, Piece, Reader
@@ -12,7 +13,8 @@ _ROW = re.compile(r"\s*(?:0x)?(?P<offset>[0-9A-Fa-f]{4,16})(?:(?P<colon>h?:)|(?=
 _WORDS = re.compile(r"(?:[0-9A-Fa-f]{2})+(?:(?:[ \t-]|  )(?:[0-9A-Fa-f]{2})+)*(?=\s|$)")
 _TITLE_LINES = 12
 _USUAL_WIDTH = 16
-_WIDEST = 256
+_OD_DIGITS = 7
+_OD_START = "0" * _OD_DIGITS + " "
 _REPEATED_BYTES = 1 << 16
 
 
@@ -41,17 +43,14 @@ class Dump(Reader):
         if start is None:
             return None
         lines = head[start:]
-        rows = [row for line in lines[:3] if (row := _row(line.text))]
-        first = rows[0]
-        is_adjacent = len(rows) > 1 and bool(rows[1].words) and lines[1].text.strip() != REPEAT_MARK
-        readings = [
-            cls(radix, width, _is_swapped(rows, width), lines[0].number)
-            for radix in _radixes(first)
-            if (width := _width(rows, radix, is_adjacent))
-        ]
-        if not readings or (int(first.offset, 16) and not first.has_colon and len(rows) < 2):
+        rows = [row for line in lines[:2] if (row := _row(line.text))]
+        if not rows or not _is_hex(rows[0]):
+            raise LineError(lines[0], "this dump is not in hex", REDUMP)
+        is_certain = int(rows[0].offset, 16) == 0 or rows[0].has_colon
+        if len(rows) < 2 and not is_certain:
             return None
-        return cls._only_possible(readings, lines, is_certain=int(first.offset, 16) == 0 or first.has_colon)
+        readings = [cls(radix, width, _is_swapped(rows[0]), lines[0].number) for radix, width in _row_sizes(rows)]
+        return cls._only_possible(readings, lines, is_certain)
 
     @classmethod
     def _only_possible(cls, readings: list[Self], lines: Sequence[Line], is_certain: bool) -> Self | None:
@@ -78,7 +77,7 @@ class Dump(Reader):
             return None
 
     def _rows(self, lines: Iterable[Line]) -> Iterator[tuple[bytes, int]]:
-        """Each row with its number of repeats. The next offset is awaited, as od pads an odd last byte."""
+        """Each row with its number of repeats. The next offset is awaited, as od pads the last word."""
         data, offset, mark = b"", 0, None
         for line in lines:
             if line.number < self._first_line:
@@ -100,7 +99,7 @@ class Dump(Reader):
         try:
             offset = int(row.offset, self._radix)
         except ValueError:
-            raise LineError(line, "the offset is not octal like the others", REDUMP) from None
+            raise LineError(line, "the offset is not in the radix of the others", REDUMP) from None
         if offset > MAX_CAPTURE_BYTES:
             raise LineError(line, f"the dump stands for more than {MAX_CAPTURE_BYTES:,} bytes", "Dump a part of it.")
         return offset
@@ -108,7 +107,7 @@ class Dump(Reader):
     def _until(self, data: bytes, distance: int, repeats: bool, line: Line, is_end: bool) -> tuple[bytes, int]:
         if repeats and distance > 0 and distance % len(data) == 0:
             return data, distance // len(data)
-        if distance == len(data) or (is_end and self._is_swapped and distance == len(data) - 1):
+        if distance == len(data) or (is_end and self._is_swapped and 0 < len(data) - distance < 8):
             return data[:distance], 1
         problem = f"the offset is {distance:,} bytes on, but the row before holds {len(data)}"
         raise LineError(line, problem, f"A row is missing or damaged. {REDUMP}")
@@ -124,6 +123,8 @@ def _row(text: str) -> _Row | None:
     if not match:
         return None
     rest, has_colon = match["rest"], bool(match["colon"])
+    if len(match["offset"]) == _OD_DIGITS:
+        rest = re.sub(" +", " ", rest)  # hexdump -x spreads its words out
     words = _WORDS.match(rest)
     area = words[0] if words else ""
     # The text column can look like hex. xxd sets it off by two spaces, which others put between rows' halves.
@@ -143,34 +144,38 @@ def _as_text(data: bytes) -> str:
 
 
 def _starts_a_dump(line: Line) -> bool:
+    if line.text.startswith(_OD_START):
+        return True
     row = _row(line.text)
     return bool(row and row.words and (len(row.offset) > len(row.words[0]) or (row.has_colon and len(row.offset) > 6)))
 
 
-def _radixes(first: _Row) -> tuple[int, ...]:
-    """od prints seven octal digits. So does bare hexdump, in hex, but only with 16-bit words."""
-    if first.has_colon or len(first.offset) != 7:
-        return (16,)
-    return (8, 16) if len(first.words[0]) == 2 else (16, 8)
+def _is_hex(first: _Row) -> bool:
+    """Octal words have six digits, and xxd -b prints six groups of bits."""
+    is_bits = len(first.words) == 6 and all(re.fullmatch("[01]{8}", word) for word in first.words)
+    return bool(first.words) and len(first.words[0]) != 6 and not is_bits
 
 
-def _width(rows: Sequence[_Row], radix: int, is_adjacent: bool) -> int:
-    """Bytes in a full row, or 0 if the first two offsets make no sense in this radix."""
-    found = sum(map(len, rows[0].words)) // 2
-    if not is_adjacent:
-        return found if rows[0].has_colon or found > 2 * _USUAL_WIDTH - 1 else _USUAL_WIDTH
-    try:
-        distance = int(rows[1].offset, radix) - int(rows[0].offset, radix)
-    except ValueError:
-        return 0
-    return distance if 0 < distance <= _WIDEST else found if int(rows[0].offset, 16) == 0 else 0
+def _row_sizes(rows: Sequence[_Row]) -> list[tuple[int, int]]:
+    """Each radix that the offsets may be in, with the bytes in a full row."""
+    first, found = rows[0], sum(map(len, rows[0].words)) // 2
+    if len(rows) < 2 or not rows[1].words:
+        width = found if first.has_colon or found >= 2 * _USUAL_WIDTH else _USUAL_WIDTH
+        # od counts in seven octal digits. So does bare hexdump, in hex, but only with 16-bit words.
+        radixes = (16,) if len(first.offset) != _OD_DIGITS else (16, 8) if len(first.words[0]) == 4 else (8,)
+        return [(radix, width) for radix in radixes]
+    distances = {}
+    for radix in (16, 8, 10):
+        with suppress(ValueError):
+            distances[radix] = int(rows[1].offset, radix) - int(first.offset, radix)
+    # Where none fits, either the text column was taken for more hex, or a row is missing.
+    exact = [(radix, found) for radix, distance in distances.items() if distance == found]
+    return exact or [(16, distances[16] if first.text and 0 < distances[16] < found else found)]
 
 
-def _is_swapped(rows: Sequence[_Row], width: int) -> bool:
+def _is_swapped(first: _Row) -> bool:
     """Bare hexdump and od -x print little-endian words. So does xxd -e, which its text column gives away."""
-    if len(rows[0].words[0]) == 2:
-        return False
-    if not rows[0].has_colon:
-        return True
-    swapped = b"".join(bytes.fromhex(word)[::-1] for word in rows[0].words)[:width]
-    return rows[0].text == _as_text(swapped) != _as_text(bytes.fromhex("".join(rows[0].words))[:width])
+    if not first.has_colon:
+        return len(first.words[0]) > 2
+    swapped = b"".join(bytes.fromhex(word)[::-1] for word in first.words)
+    return first.text == _as_text(swapped) != _as_text(bytes.fromhex("".join(first.words)))

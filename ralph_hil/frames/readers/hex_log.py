@@ -4,7 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from ralph_hil.frames.readers.hex_bytes import looks_like_data, parse_decimal, parse_hex, without_comments
+from ralph_hil.frames.readers.hex_bytes import (
+    looks_like_data,
+    parse_decimal,
+    parse_hex,
+    without_comments,
+    without_remark,
+)
 from ralph_hil.frames.readers.reader import Line, LineError, Piece, Reader
 from ralph_hil.frames.readers.stamps import Clock, without_dates
 
@@ -24,6 +30,7 @@ _DIRECTION = re.compile(
 )
 _LABEL = re.compile(r"\s*\d+:\s(?!.*:)|(?=[^:\]=]*[^\s\dA-Fa-fXx:\]=,;|-]).{1,80}[:\]=]\s*|\s*\[\d+\]")
 _HEX_LINE = "HEX:"
+_LLCOM_RECEIVED = re.compile(r"\[[\d/:. -]+\] *→")
 
 
 class _Entry(NamedTuple):
@@ -37,15 +44,10 @@ class _Entry(NamedTuple):
 class HexLog(Reader):
     """A line with no time or direction of its own continues the one before."""
 
-    name = "hex text"
-
     def __init__(self, head: Sequence[Line]) -> None:
         super().__init__()
         entries = [_entry(line, Clock()) for line in head]
-        # LLCOM shows each message twice: as text, then on a line of hex.
-        self._only_hex_lines = any("→" in e.line.text and e.time_s is not None for e in entries) and any(
-            line.text.startswith(_HEX_LINE) for line in head
-        )
+        self._only_hex_lines = is_llcom(head)
         self._is_decimal = _is_decimal([entry.payload for entry in entries])
         self._is_timed = self._has_times(entries)
         self._arrow = ""
@@ -85,6 +87,8 @@ class HexLog(Reader):
         if (data := self._parse(entry.payload)) is not None:
             return data
         if looks_like_data(entry.payload):
+            if data := self._parse(without_remark(entry.payload)):
+                return data
             raise LineError(entry.line, _why_not_hex(entry.payload), "Correct the line, or start it with # to skip it.")
         self.count("text line")
         return None
@@ -117,6 +121,12 @@ class HexLog(Reader):
         if entry.arrow and entry.arrow != self._arrow:
             problem = f"lines are marked both {self._arrow} and {entry.arrow}, and either could mean received"
             raise LineError(entry.line, problem, "Remove the sent lines, or mark them TX: and the others RX:.")
+
+
+def is_llcom(head: Sequence[Line]) -> bool:
+    """LLCOM shows each message twice: as text, which may hold anything, and then on a line of hex."""
+    has_arrows = any(_LLCOM_RECEIVED.match(line.text) for line in head)
+    return has_arrows and any(line.text.startswith(_HEX_LINE) for line in head)
 
 
 def _entry(line: Line, clock: Clock) -> _Entry:

@@ -47,6 +47,7 @@ def _narrowed(blocks: Iterable[bytes], head: bytes) -> Iterable[bytes]:
 
 
 def _text(line: bytes) -> str:
+    line = line.rstrip(b"\r\n\0")  # a log that was open at a power cut ends in zeros
     if line.isascii() and b"\x1b" not in line and b"\x1a" not in line:
         return line.decode().rstrip()
     try:

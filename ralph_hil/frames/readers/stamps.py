@@ -13,7 +13,7 @@ _CLOCK = (
     rf"(?:{_DATE}[ T_,-]*)?(?P<chinese_half>[上下]午)? ?(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d):(?P<second>[0-6]\d)"
     r"(?:\.(?P<fraction>\d+)|[:,](?P<milliseconds>\d{3,}))?(?: ?(?P<half>[AaPp][Mm]))?(?:Z|(?P<zone>[-+]\d\d):?\d\d)?"
 )
-_SECONDS = r"(?P<seconds>[-+]?\d+(?:\.(?P<decimals>\d+))(?:[eE][-+]?\d+)?) ?s?"
+_SECONDS = r"(?P<seconds>[-+]?\d{1,15}\.(?P<decimals>\d+)(?:[eE][-+]?\d\d?)?) ?s?"
 # Outside brackets, 10:21:17 followed by another colon is colon-separated hex.
 _LEADING_STAMP = re.compile(
     rf'\s*(?P<open>[\[(<【"]\s*)?(?:{_CLOCK}|{_SECONDS})(?(open)\s*[\])>】"]|(?=[\s,;|>\u2190-\uffff]|: |$))'
