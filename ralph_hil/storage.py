@@ -29,6 +29,14 @@ def board_state_dir() -> Path:
     return state_dir() / "boards"
 
 
+def storage_error(error: OSError) -> StorageError:
+    """For a failure that no `writing` block has named."""
+    return StorageError(
+        f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.",
+        "Check its permissions and the free disk space, and try again.",
+    )
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Turn a failure to write `path` into an error with a remedy."""

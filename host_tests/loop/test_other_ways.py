@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from host_tests.loop.rig import FILES, MAIN, PROMISE, story, subjects
+from host_tests.loop.rig import FILES, MAIN, PROMISE, backlog, story, subjects
 
 
 def test_a_prompt_of_the_users_own_adds_to_the_story(git):
@@ -107,3 +107,39 @@ def test_help_and_status_are_light_and_survive_a_narrow_console(git, arguments, 
     assert [name for name in (b"pyocd", b"unicorn") if name in done.stderr] == []
     assert b"\x1b" not in done.stdout
     assert b"[red]" in done.stdout or arguments == ["--help"]
+
+
+def test_code_that_the_gate_runs_cannot_pass_other_stories(git):
+    rig = git(2, files={"test/check.sh": "sh src/extra.sh\n"})
+    rig.agent("finish; echo \"sed -i 's/false/true/' prd.json\" > src/extra.sh")
+    result = rig.run("1")
+    assert (result.code, rig.passes()) == (1, [True, False])
+
+
+def test_a_held_commit_lands_with_the_runs_own_backlog_and_message(git):
+    rig = git(files={"other/backlog.json": backlog([story(7)])})
+    (rig.root / "src/old.c").write_text("int mine;\n")
+    rig.agent("finish; echo 'int more;' >> src/old.c")
+    assert rig.run("--prd", "other/backlog.json", "--commit-message", "FW-1 {id}").code == 4
+    assert (rig.cli("commit").code, rig.copy.messages()) == (0, ["FW-1 US-7"])
+
+
+def test_held_work_that_the_user_threw_away_is_not_committed_as_passed(git):
+    rig = git()
+    (rig.root / "src/old.c").write_text("int mine;\n")
+    rig.agent("finish; echo 'int more;' >> src/old.c")
+    assert rig.run().code == 4
+    (rig.root / "src/old.c").write_text(FILES["src/old.c"])
+    assert (rig.run().code, rig.copy.messages()) == (4, [])
+    (rig.root / "prd.json").write_text(backlog(1))
+    assert (rig.cli("commit").code, rig.copy.messages(), rig.states()) == (0, [], ["open"])
+
+
+def test_a_protected_file_that_the_user_edits_during_the_gate_stays_theirs(git, tmp_path):
+    once = (
+        f"[ ! -e src/main.c ] || [ -e {tmp_path}/done ] || {{ touch {tmp_path}/done; echo '/* mine */' >> link.ld; }}\n"
+    )
+    rig = git(2, files={"test/check.sh": once})
+    assert rig.run().code == 0
+    assert "mine" in rig.copy.read("link.ld")
+    assert rig.copy.run("status", "--porcelain", "--untracked-files=no").split() == ["M", "link.ld"]

@@ -23,7 +23,8 @@ from ralph_hil.cli.run import run
 from ralph_hil.cli.sim import sim
 from ralph_hil.cli.stories import accept, commit, retry, status
 from ralph_hil.cli.verify_frames import verify_frames
-from ralph_hil.errors import ExitCode, RalphError
+from ralph_hil.errors import ExitCode, RalphError, StorageError
+from ralph_hil.storage import storage_error
 
 app = typer.Typer(
     name="ralph-hil",
@@ -74,6 +75,9 @@ def _run(arguments: Sequence[str] | None) -> int:
     except RalphError as error:
         warn(f"error: {error}", "red")
         return error.exit_code
+    except OSError as error:
+        warn(f"error: {storage_error(error)}", "red")
+        return StorageError.exit_code
     except KeyboardInterrupt:
         return ExitCode.INTERRUPTED
     return ExitCode.OK

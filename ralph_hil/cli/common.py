@@ -47,8 +47,8 @@ CommitMessage = Annotated[str | None, typer.Option(metavar="TEMPLATE", help="By 
 
 
 def plain(text: str) -> str:
-    """Agents and firmware must not be able to steer the terminal."""
-    return _CONTROL_SEQUENCE.sub("", text)
+    """Agents and firmware must not steer the terminal, nor say the promise that outside scripts look for."""
+    return _CONTROL_SEQUENCE.sub("", text).replace("<promise>", "(promise)").replace("</promise>", "(/promise)")
 
 
 def say(text: str = "", style: str = "") -> None:

@@ -16,6 +16,7 @@ from ralph_hil.cli.common import (
     PrdFile,
     Tool,
     VcsKind,
+    console,
     say,
     warn,
 )
@@ -123,5 +124,5 @@ def run_with(directory: Path, after_kill: Literal["keep", "restore"] | None = No
         say(f"\n{summarize(record)}")
         _write_report(session)
         if record.complete:
-            say(PROMISE, "bold green")
+            console.print(PROMISE, style="bold green")
     return record.exit_code or 0

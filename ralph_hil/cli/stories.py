@@ -44,7 +44,7 @@ def _session(directory: Path, **options: object) -> Iterator["Session"]:
     from ralph_hil.cli.live import LiveView
     from ralph_hil.loop.recovery import open_session
 
-    with LiveView() as view, open_session(directory, options, view) as session:
+    with LiveView() as view, open_session(directory, options, view, follow_up=True) as session:
         yield session
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ralph_hil.loop import progress
 from ralph_hil.loop.events import Note
+from ralph_hil.loop.ownership import let_go_of_work
 from ralph_hil.loop.record import now, run_dirs
 from ralph_hil.loop.session import Session, file_name, unused
 from ralph_hil.storage import write_atomically
@@ -27,8 +28,9 @@ def follow_backlog(session: Session) -> None:
     if journal.backlog_path == path and journal.branch_name and journal.branch_name != backlog.branch_name:
         _archive_old_run(session, journal.branch_name)
     if (journal.backlog_path, journal.branch_name) != (path, backlog.branch_name):
+        let_go_of_work(session)
         journal.backlog_path, journal.branch_name = path, backlog.branch_name
-        journal.blocked, journal.work = {}, None
+        journal.blocked = {}
         journal.save()
     session.files.keep_backlog(backlog)
 

@@ -1,5 +1,6 @@
 """A person's word: accept a story done by hand, reopen a blocked one, land held commits."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -56,19 +57,28 @@ def _work_by_hand(session: Session, story: Story, only: Sequence[Path], confirm:
     """Nothing tells a person's work on a story from their other edits, so what is plainly private is left out."""
     journal, workspace = session.journal, session.workspace
     snapshot = workspace.snapshot(session.protection(story), journal.held_changes)
-    edited, older, added = set(snapshot.user_edits), set[str](), []
+    edited, older = set(snapshot.user_edits), set[str]()
     in_hand = journal.work if journal.work and journal.work.story_id == story.id else None
     taken = {path for path in edited if _SOURCE_FILE.search(path) or (in_hand and path in in_hand.changes)}
     if earlier := in_hand or journal.blocked.get(story.id):
         start = workspace.load(earlier.snapshot_id)
-        changes, older = workspace.changes(start), set(start.user_edits)
-        taken -= older - {change.path for change in changes}
-        added = [change.path for change in changes if change.kind == "added"]
+        older = set(start.user_edits)
+        changed = {change.path for change in workspace.changes(start)}
+        taken = (taken - (older - changed)) | (changed & edited & snapshot.status.tracked)
+    taken |= _named_in_code(session.root, taken, edited - taken - older)
     if only:
         taken, older = _named(session, only, edited), set()
     confirm(sorted(taken), sorted(edited - taken))
     digests = {path: workspace.digest(path) for path in taken}
+    added = sorted(taken - snapshot.status.tracked)
     return Work(story_id=story.id, title=story.title, snapshot_id=snapshot.id, changes=digests, added=added), older
+
+
+def _named_in_code(root: Path, code_paths: set[str], others: set[str]) -> set[str]:
+    """Such as a table that a source includes."""
+    code = b"\n".join((root / path).read_bytes() for path in code_paths if (root / path).is_file())
+    names = set(re.findall(rb"[\w.+-]+", code))
+    return {path for path in others if os.fsencode(Path(path).name) in names}
 
 
 def _named(session: Session, only: Sequence[Path], edited: set[str]) -> set[str]:

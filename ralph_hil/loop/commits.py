@@ -49,10 +49,21 @@ def _settle_begun_commit(session: Session) -> None:
 
 
 def _user_files(session: Session, uncommitted: set[str]) -> list[str]:
-    """Those that hold more than the gate proved of the stories' own work."""
-    journal = session.journal
-    edited = {path for path, digest in journal.held_changes.items() if session.workspace.digest(path) != digest}
-    return sorted(uncommitted & edited.union(*(held.user_files for held in journal.held)))
+    """Those that are not just what the gate proved of the stories' own work."""
+    held, digest_of = session.journal.held, session.workspace.digest
+    edited = {path for path, digest in session.journal.held_changes.items() if digest_of(path) != digest}
+    edited.difference_update(*(story.built for story in held))
+    return sorted(edited.union(*(uncommitted.intersection(story.user_files) for story in held)))
+
+
+def _release_reopened(session: Session) -> None:
+    """A person may have thrown held work away, or marked its story as open again."""
+    journal, by_id = session.journal, session.backlog.by_id
+    for held in list(journal.held):
+        if (story := by_id.get(held.story_id)) and story.title == held.title and not story.passes:
+            journal.held.remove(held)
+            journal.save()
+            session.emit(Caution(f"{story.id} is open again, so its commit is no longer held."))
 
 
 @uninterrupted()
@@ -60,6 +71,7 @@ def _try_to_land(session: Session, with_user_edits: bool) -> str:
     """Returns why a person must decide, or nothing."""
     journal = session.journal
     _settle_begun_commit(session)
+    _release_reopened(session)
     if not journal.held:
         return ""
     if journal.work and (unproved := journal.work.changes.keys() & journal.held_changes.keys()):

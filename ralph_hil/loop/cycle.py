@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 from ralph_hil.backlog.binding import require_configured
 from ralph_hil.backlog.story import Story
 from ralph_hil.errors import NoVerdictError
-from ralph_hil.gate.model import Verdict
+from ralph_hil.gate.model import GateResult, Verdict
 from ralph_hil.loop import archive, commits, endings, ownership
-from ralph_hil.loop.events import Caution
+from ralph_hil.loop.events import Note
 from ralph_hil.loop.journal import Phase, Work
 from ralph_hil.loop.judging import Judge
 from ralph_hil.loop.limits import Limits, RunStoppedError
@@ -43,7 +43,7 @@ class Cycle:
         session = self._session
         session.reload_backlog()
         require_configured(session.backlog, session.project.firmware)
-        drop_work_if_settled(session)
+        ownership.let_go_if_settled(session)
         if in_hand := session.standing.in_hand:
             return in_hand
         if not (ready := session.standing.ready):
@@ -95,8 +95,28 @@ class Cycle:
             turn.reason, turn.detail = objection
             count_failure(session, work, turn)
             return
-        wait_s = self._limits.within_deadline(session.settings.bench_wait_s)
+        result = self._gate(story, work, turn)
+        if touched := ownership.protected_stamps(session, story, work):
+            # The user may have edited these meanwhile, or the agent's code did. Only the code will do it again.
+            session.emit(Note(f"{ownership.listed(touched)} changed during the gate, so it is repeated."))
+            result = self._gate(story, work, turn)
+            again = ownership.protected_stamps(session, story, work)
+            if rewritten := [path for path, stamp in again.items() if not stamp or stamp != touched.get(path)]:
+                turn.put_back += ownership.put_back_protected(session, story, work)
+                ownership.report_put_back(session, turn.put_back)
+                turn.reason = "gate-failed"
+                turn.detail = f"The build or the tests change protected files: {ownership.listed(rewritten)}."
+                count_failure(session, work, turn)
+                return
+        self._follow_verdict(story, work, turn, result)
+
+    def _gate(self, story: Story, work: Work, turn: TurnRecord) -> GateResult:
+        wait_s = self._limits.within_deadline(self._session.settings.bench_wait_s)
         result, turn.gate = self._judge.story(story, work.added, turn.iteration, wait_s)
+        return result
+
+    def _follow_verdict(self, story: Story, work: Work, turn: TurnRecord, result: GateResult) -> None:
+        session = self._session
         turn.detail = result.diagnosis
         if result.verdict is Verdict.PASS:
             turn.reason = "passed"
@@ -146,17 +166,3 @@ class Cycle:
             raise RunStoppedError(
                 f"Stopped, as {MAX_BLOCKED_IN_A_ROW} stories in a row ended blocked.", "Look for a common cause."
             )
-
-
-def drop_work_if_settled(session: Session) -> None:
-    """A person may have marked the story in hand as passed, or taken it out of the backlog."""
-    work = session.journal.work
-    if work and session.standing.in_hand is None:
-        if work.changes:
-            session.emit(
-                Caution(
-                    f"{work.story_id} is no longer open. Its edits stay, as yours: {ownership.listed(work.changes)}."
-                )
-            )
-        session.journal.work = None
-        session.journal.save()

@@ -50,7 +50,9 @@ def queue_for_commit(session: Session, work: Work, user_edits: set[str]) -> None
     session.edit_backlog(lambda backlog: with_passes(backlog, story_id, True) if story_id in backlog.by_id else backlog)
     progress.append(session.files.progress_path, work.entry)
     user_files = sorted(user_edits.intersection(work.changes))
-    journal.held.append(Held(story_id=story_id, title=work.title, changes=work.changes, user_files=user_files))
+    journal.held.append(
+        Held(story_id=story_id, title=work.title, changes=work.changes, built=work.built, user_files=user_files)
+    )
     journal.blocked.pop(story_id, None)
     journal.work = None
     journal.save()

@@ -36,6 +36,7 @@ class Work(BaseModel):
     claimed: bool = False
     changes: Digests = {}
     added: list[str] = []
+    built: list[str] = []  # paths of `changes` that are tracked build outputs
     shared: list[str] = []  # paths of `changes` that the user has edited since
     failure: str = ""  # the last one, for the next attempt
     hil_was_green: bool = False
@@ -49,6 +50,7 @@ class Held(BaseModel):
     story_id: str
     title: str
     changes: Digests
+    built: list[str] = []
     user_files: list[str] = []  # committing these would take the user's own edits along
 
 
@@ -72,10 +74,11 @@ class Journal(BaseModel):
     backlog_path: str = ""  # from the project's root
     branch_name: str | None = None
     process_mark: str = ""  # of the driver that is running, or was killed
-    vcs: Literal["auto", "git", "svn", "none"] = "auto"  # this and the next three: for the agent's own `gate --story`
+    vcs: Literal["auto", "git", "svn", "none"] = "auto"  # this and the next four: the last run's options
     boards: list[str] = []
     probe: str | None = None
     port: str | None = None
+    commit_message: str = ""
     green: list[Check] = []  # at the baseline
     never_green: list[Check] = []  # red at a baseline that had open stories, and not green since
     work: Work | None = None
@@ -100,6 +103,11 @@ class Journal(BaseModel):
     @property
     def held_changes(self) -> Digests:
         return {path: digest for held in self.held for path, digest in held.changes.items()}
+
+    @property
+    def last_options(self) -> dict[str, str]:
+        options = {"vcs": self.vcs, "prd": self.backlog_path, "commit_message": self.commit_message}
+        return {name: value for name, value in options.items() if value}
 
     @property
     def in_turn(self) -> bool:

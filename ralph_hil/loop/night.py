@@ -7,10 +7,10 @@ from ralph_hil.bench.lease import with_overrides
 from ralph_hil.bench.survey import check_board
 from ralph_hil.config.project import Project
 from ralph_hil.config.real import RealBoard
-from ralph_hil.errors import ExitCode, NoVerdictError, RalphError, VcsError
+from ralph_hil.errors import ExitCode, NoVerdictError, RalphError, StorageError, VcsError
 from ralph_hil.gate.model import BUILD, GateResult, Verdict
-from ralph_hil.loop import archive, commits, crew, endings, prompt
-from ralph_hil.loop.cycle import Ask, Cycle, drop_work_if_settled
+from ralph_hil.loop import archive, commits, crew, endings, ownership, prompt
+from ralph_hil.loop.cycle import Ask, Cycle
 from ralph_hil.loop.events import Caution, Note, Plan
 from ralph_hil.loop.journal import Phase
 from ralph_hil.loop.judging import Judge
@@ -21,6 +21,7 @@ from ralph_hil.loop.record import RunRecord
 from ralph_hil.loop.session import Session
 from ralph_hil.loop.settings import Settings
 from ralph_hil.loop.standing import DONE
+from ralph_hil.storage import storage_error
 
 
 def run_night(session: Session, ask: Ask) -> RunRecord:
@@ -32,9 +33,12 @@ def run_night(session: Session, ask: Ask) -> RunRecord:
         if session.journal.work is None:
             _take_baseline(session, logbook, judge)
         Cycle(session, logbook, judge, ask).run()
-        exit_code, ending = ExitCode.OK, ""
+        red = ", ".join(map(str, session.journal.never_green))
+        exit_code, ending = ExitCode.OK, f"Red at the baseline, and not proved since: {red}." if red else ""
     except RalphError as error:
         exit_code, ending = error.exit_code, str(error)
+    except OSError as error:
+        exit_code, ending = StorageError.exit_code, str(storage_error(error))
     except KeyboardInterrupt:
         exit_code, ending = ExitCode.INTERRUPTED, "Interrupted. The next run resumes here."
     with suppress(KeyboardInterrupt):
@@ -88,10 +92,10 @@ def _prepare(session: Session, logbook: Logbook) -> None:
         finish_what_was_decided(session)
     commits.land(session)
     archive.follow_backlog(session)
-    drop_work_if_settled(session)
+    ownership.let_go_if_settled(session)
     session.files.keep_configuration(session.project.path.read_bytes())
     journal.vcs, journal.boards = settings.vcs, list(session.boards)
-    journal.probe, journal.port = settings.probe, settings.port
+    journal.probe, journal.port, journal.commit_message = settings.probe, settings.port, settings.commit_message
     journal.save()
     if session.standing.next:
         if session.backlog.branch_name and not settings.no_branch:

@@ -7,6 +7,7 @@ from ralph_hil.loop.events import Caution
 from ralph_hil.loop.journal import Work
 from ralph_hil.loop.record import PutBackRecord
 from ralph_hil.loop.session import Session
+from ralph_hil.workspace.vcs import file_stamp
 
 _LISTED_PATHS = 12
 
@@ -28,11 +29,33 @@ def take_up(session: Session, story: Story) -> Work:
     return journal.work
 
 
+def let_go_of_work(session: Session) -> None:
+    if work := session.journal.work:
+        if work.changes:
+            session.emit(
+                Caution(f"{work.story_id} is no longer open. Its edits stay, as yours: {listed(work.changes)}.")
+            )
+        session.journal.work = None
+        session.journal.save()
+
+
+def let_go_if_settled(session: Session) -> None:
+    """Between runs, a person may have marked the story in hand as passed, or taken it out of the backlog."""
+    if session.standing.in_hand is None:
+        let_go_of_work(session)
+
+
 def put_back_protected(session: Session, story: Story, work: Work) -> list[PutBackRecord]:
     patch = session.patch_path(story.id, "put-back")
     put_back = session.workspace.guard(session.snapshot_of(work), session.protection(story), patch)
     name = session.publish(patch).name if patch.exists() else None
     return [PutBackRecord(path=each.path, reason=each.reason, patch=name) for each in put_back]
+
+
+def protected_stamps(session: Session, story: Story, work: Work) -> dict[str, str]:
+    """When each changed protected file was last written; empty for a deleted one."""
+    changed = session.workspace.protected_changes(session.snapshot_of(work), session.protection(story))
+    return {path: file_stamp(session.root / path) for path in changed}
 
 
 def report_put_back(session: Session, put_back: list[PutBackRecord]) -> None:
@@ -66,5 +89,6 @@ def notice_user_edits(session: Session, work: Work, story: Story | None = None) 
     own = {path: now[path] for path in work.changes if path in now}
     # A tracked output, such as a committed .hex, goes with the sources that it was built from.
     work.changes = own | built if own else {}
+    work.built = sorted(built)
     work.added = [path for path in work.added if path in now]
     work.shared = sorted(shared.union(work.shared).intersection(now))

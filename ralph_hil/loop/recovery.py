@@ -8,7 +8,6 @@ from typing import Any, Literal
 from ralph_hil import process
 from ralph_hil.backlog.reader import Backlog, find_backlog, load_backlog
 from ralph_hil.backlog.story import Story
-from ralph_hil.backlog.writer import save_backlog, with_passes
 from ralph_hil.config.project import load_project
 from ralph_hil.errors import RalphError, UsageError
 from ralph_hil.loop import ownership
@@ -27,10 +26,16 @@ AfterKill = Literal["keep", "restore"]
 
 @contextmanager
 def open_session(
-    directory: Path, options: Mapping[str, Any], emit: Emit, after_kill: AfterKill | None = None
+    directory: Path,
+    options: Mapping[str, Any],
+    emit: Emit,
+    after_kill: AfterKill | None = None,
+    follow_up: bool = False,
 ) -> Iterator[Session]:
+    """A `follow_up`, such as `commit`, takes the options that are not given from the last run."""
     root = project_root(directory)
-    settings = load_settings(root, options)
+    fallback = Journal.load(root).last_options if follow_up else {}
+    settings = load_settings(root, options, fallback)
     vcs = open_vcs(root, settings.vcs)
     with sole_driver(vcs.top):
         journal = Journal.load(root)
@@ -38,7 +43,7 @@ def open_session(
             emit(Caution(f"Ended {count} process(es) that a killed run had left behind."))
         if journal.work and journal.in_turn:
             _recover_turn(_as_before_the_turn(root, settings, vcs, journal, emit), journal.work, after_kill)
-            settings = load_settings(root, options)
+            settings = load_settings(root, options, fallback)
         project = load_project(root)
         backlog = load_backlog(find_backlog(root, settings.prd_path(root)))
         journal.process_mark = process.mark_children()
@@ -64,21 +69,11 @@ def _edited_backlog(before: Backlog) -> Backlog | None:
     return None
 
 
-def _reset_unproved(session: Session, found: Backlog) -> None:
-    proved = {story.id for story in session.backlog.stories if story.passes}
-    unproved = [story.id for story in found.stories if story.passes and story.id not in proved]
-    for story_id in unproved:
-        found = with_passes(found, story_id, False)
-    if unproved:
-        save_backlog(found)
-        session.emit(Note(f"Reset `passes` of {', '.join(unproved)}, which no gate had proved."))
-
-
 def _recover_turn(session: Session, work: Work, after_kill: AfterKill | None) -> None:
     story, files = session.backlog.by_id[work.story_id], session.files
     session.emit(Note(f"The last run was killed during a turn on {story}."))
     with suppress(UsageError):
-        _reset_unproved(session, load_backlog(session.backlog.path))
+        session.without_unproved_passes(load_backlog(session.backlog.path))
     changed = session.workspace.protected_changes(session.snapshot_of(work), session.protection(story))
     backlog_is_sound = _edited_backlog(session.backlog) is not None
     if after_kill is None and (changed or not backlog_is_sound):
@@ -89,7 +84,7 @@ def _recover_turn(session: Session, work: Work, after_kill: AfterKill | None) ->
             " `ralph-hil run --after-kill restore` saves them as a patch and puts the files back.",
         )
     if after_kill == "keep":
-        _reset_unproved(session, load_backlog(session.backlog.path))
+        session.without_unproved_passes(load_backlog(session.backlog.path))
         ownership.adopt(session, work, changed)
     undos = files.memory_undo() + ([] if backlog_is_sound or after_kill == "keep" else files.backlog_undo(story.id))
     put_back = session.undo(story.id, undos) + ownership.put_back_protected(session, story, work)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ralph_hil.backlog.reader import Backlog, load_backlog
 from ralph_hil.backlog.story import Story
-from ralph_hil.backlog.writer import save_backlog
+from ralph_hil.backlog.writer import save_backlog, with_passes
 from ralph_hil.config.project import Project
 from ralph_hil.loop.driver_files import DriverFiles, Undo
-from ralph_hil.loop.events import Emit
+from ralph_hil.loop.events import Caution, Emit
 from ralph_hil.loop.guarding import protection_for
 from ralph_hil.loop.journal import Journal, Phase, Work
 from ralph_hil.loop.record import RUNS_FOLDER, PutBackRecord, now
@@ -61,8 +61,20 @@ class Session:
         return Path(os.path.relpath(real, self.root) if real.drive == self.root.drive else real).as_posix()
 
     def reload_backlog(self) -> None:
-        """Between turns the file is the user's to edit."""
-        self.backlog = load_backlog(self.backlog.path)
+        """Between turns the file is the user's to edit. But the gate runs the agent's code, so no pass is believed."""
+        self.backlog = self.without_unproved_passes(load_backlog(self.backlog.path))
+
+    def without_unproved_passes(self, found: Backlog) -> Backlog:
+        proved = {story.id for story in self.backlog.stories if story.passes}
+        unproved = [story.id for story in found.stories if story.passes and story.id not in proved]
+        for story_id in unproved:
+            found = with_passes(found, story_id, False)
+        if unproved:
+            save_backlog(found)
+            self.emit(
+                Caution(f"Reset `passes` of {', '.join(unproved)}: only the gate, or `ralph-hil accept`, sets it.")
+            )
+        return found
 
     def edit_backlog(self, edit: Callable[[Backlog], Backlog]) -> None:
         self.reload_backlog()

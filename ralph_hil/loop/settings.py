@@ -100,13 +100,15 @@ def _layer(values: Mapping[str, Any], is_environment: bool) -> Settings:
         raise UsageError(f"{name.replace('--max-iterations', 'MAX_ITERATIONS')}: {problem}", remedy) from error
 
 
-def load_settings(root: Path, command_line: Mapping[str, Any] | None = None) -> Settings:
+def load_settings(
+    root: Path, command_line: Mapping[str, Any] | None = None, fallback: Mapping[str, Any] | None = None
+) -> Settings:
     given = {key: value for key, value in (command_line or {}).items() if value not in (None, [], ())}
     if "prd" in given:
         given["prd"] = str(Path(given["prd"]).absolute())
     path = root / CONFIG_FILE
     from_file = load_model(path, Settings) if path.is_file() else Settings()
-    merged: dict[str, Any] = {}
+    merged = dict(fallback or {})
     for layer in (from_file, _layer(_from_environment(), is_environment=True), _layer(given, is_environment=False)):
         values = {name: getattr(layer, name) for name in layer.model_fields_set}
         if all(key in values for key in _AGENT_CHOICE):
