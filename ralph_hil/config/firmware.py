@@ -2,23 +2,26 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ralph_hil.config.section import BadKeyError, Section
 from ralph_hil.config.values import Address, Command, ListOf, PathPattern, PathText, PositiveSeconds, Size
+
+# Only this word: `false` is a command, and a test that fails must not turn into no test.
+_NoCommand = BeforeValidator(lambda value: None if str(value).lower() == "none" else value)
 
 
 class Firmware(Section):
     directory: PathText = "."
     build: Command
-    test: Command | None = None
-    clean: Command | None = None
+    test: Annotated[Command | None, _NoCommand] = None
+    clean: Annotated[Command | None, _NoCommand] = None
     image: PathText
     address: Address | None = None
     protect: ListOf[PathPattern] = ()
     outputs: ListOf[PathPattern] = ()
     timeout_s: Annotated[PositiveSeconds, Field(alias="timeout")] = 600.0
-    build_exit_codes: ListOf[int] = (0,)
+    build_exit_codes: Annotated[ListOf[int], Field(min_length=1)] = (0,)
     build_log: PathText | None = None
     flash_budget_bytes: Annotated[Size | None, Field(alias="flash_budget")] = None
     ram_budget_bytes: Annotated[Size | None, Field(alias="ram_budget")] = None

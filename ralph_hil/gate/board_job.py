@@ -144,13 +144,14 @@ class _Visitor:
         from ralph_hil.sim.serve import serve
 
         board.wall_deadline = None
-        with serve(board) as served:
+        with serve(board, baud=self._job.config.baud) as served:
             yield served.probe_id, served.port_url
+            served.wait(0)  # raises if the board gave out meanwhile
 
     def _rule_out_board(self, board: "Board | None") -> None:
         """A check cannot tell a board that has gone, or is beyond the model, from firmware that is wrong."""
         if board:
-            require_modelled(board)
+            require_modelled(board, only_if_still_waiting=True)
             return
         with open_board(self._job.name, self._job.config, self._job.request.project.root):
             pass

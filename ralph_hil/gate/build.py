@@ -1,5 +1,6 @@
 """The `build` stage: a new image, made from today's sources, that may be written to the boards."""
 
+import shutil
 from pathlib import Path
 
 from ralph_hil.errors import UsageError
@@ -12,6 +13,8 @@ from ralph_hil.gate.stage import Finding, failed, no_verdict, passed
 from ralph_hil.process_output import LOG_HEAD_BYTES, decode_output
 from ralph_hil.storage import writing
 
+_GNU_PREFIX = "arm-none-eabi-"
+
 
 class Build:
     def __init__(self, request: GateRequest) -> None:
@@ -20,7 +23,6 @@ class Build:
         self._project = request.project
         self._firmware = request.project.firmware
         self._log_path = request.evidence_dir / "build.log"
-        self._dependency_record = request.evidence_dir / "compiled.d"
         self._new_sources = new_sources.firmware_sources(request.new_sources, self._project.root)
 
     def run(self) -> Finding:
@@ -31,8 +33,7 @@ class Build:
             )
         image_path = self._project.image_path
         with moved_aside(image_path, self._project.root, self._request.evidence_dir):
-            problem = self._clean() or self._judge(self._compile()) or self._never_compiled()
-            if problem:
+            if problem := self._clean() or self._compile():
                 return problem
             # Before the old files come back, so that none of them is taken for this build's.
             admitted = admit(self._request, image_path)
@@ -46,12 +47,18 @@ class Build:
             return None
         log_path = self._log_path.with_name("clean.log")
         ran = run_command(self._request, self._firmware.clean, self._project.firmware_dir, log_path)
-        return ran.failure() if ran.finished.returncode else None
+        return None if ran.finished.returncode in (0, *self._firmware.build_exit_codes) else ran.failure()
 
-    def _compile(self) -> Ran:
+    def _compile(self) -> Finding | None:
+        if not self._new_sources:
+            return self._judge(self._run_build({}))
+        with new_sources.dependency_record(self._request.evidence_dir, bool(self._request.wrapper)) as record:
+            ran = self._run_build({"DEPENDENCIES_OUTPUT": str(record)} if record else {})
+            return self._judge(ran) or self._never_compiled([self._log_path, *filter(None, [record])])
+
+    def _run_build(self, env: dict[str, str]) -> Ran:
         tool_log = self._project.firmware_dir / self._firmware.build_log if self._firmware.build_log else None
         before = _stamp(tool_log)
-        env = new_sources.dependency_environment(self._dependency_record) if self._new_sources else {}
         ran = run_command(self._request, self._firmware.build, self._project.firmware_dir, self._log_path, env)
         if tool_log and _stamp(tool_log) not in (before, None):
             self._take_in(tool_log, ran)
@@ -79,15 +86,24 @@ class Build:
         if ran.output.first_compile_error:  # the link may have gone on with yesterday's object file
             return ran.failure(f"exited {code}, but the compiler reported an error")
         if not self._project.image_path.is_file():
+            if compiler := self._absent_compiler(ran):
+                return ran.lacks(compiler)
             return ran.failure(f"exited {code}, but left no new image at {self._project.image_path}")
         return None
 
-    def _never_compiled(self) -> Finding | None:
-        if not self._new_sources:
-            return None
+    def _absent_compiler(self, ran: Ran) -> str | None:
+        """A recipe may swallow the shell's complaint along with the exit code."""
+        named = [*ran.output.compilers_named]
+        makefile = self._project.firmware_dir / "Makefile"
+        if not named and makefile.is_file() and _GNU_PREFIX.encode() in makefile.read_bytes():
+            named.append(f"{_GNU_PREFIX}gcc")
+        return next((tool for tool in named if not shutil.which(tool)), None)
+
+    def _never_compiled(self, logs: list[Path]) -> Finding | None:
         root, image_path = self._project.root, self._project.image_path
-        records = [*forms_of(image_path), self._log_path, self._dependency_record]
-        traces = new_sources.BuildTraces(root, [self._project.firmware_dir, image_path.parent], records)
+        traces = new_sources.BuildTraces(
+            root, [self._project.firmware_dir, image_path.parent], logs, forms_of(image_path)
+        )
         missing = [source for source in self._new_sources if not traces.show_compiled(source)]
         if not missing or not traces.exist:
             return None

@@ -13,6 +13,7 @@ from ralph_hil.gate.stage import Finding, failed, no_verdict, passed, skipped
 from ralph_hil.storage import writing
 
 _PYTEST_STOPPED, _PYTEST_FOUND_NOTHING = 3, 5
+_ENDED_EARLY = "! _pytest.outcomes.Exit: "
 _PLUGIN_HAS_NO_VERDICT = "ralph-hil: no verdict: "
 
 
@@ -46,6 +47,8 @@ class CheckRunner:
             return no_verdict(self.trouble_kind, f"{ran.shown}: {reason}", log_path=ran.log_path)
         if code not in (0, _PYTEST_FOUND_NOTHING):
             return ran.failure()
+        if _ENDED_EARLY in ran.finished.tail:
+            return ran.failure("was ended by pytest.exit before every test had run")
         # pytest exits 0 when tests were skipped, and when something ended it early with that code.
         total, skips = _outcomes(report)
         if skips:

@@ -39,15 +39,14 @@ class Ran:
 
     def failure(self, what_happened: str = "") -> Finding:
         if tool := self.missing_tool:
-            return no_verdict(
-                "toolchain",
-                f"{self.shown} needs {tool}, which was not found.",
-                "Install it, or add its folder to PATH.",
-                log_path=self.log_path,
-            )
+            return self.lacks(tool)
         ending = what_happened or self._ending()
         headline = f": {self.output.headline}" if self.output.headline else "."
         return failed(f"{self.shown} {ending}{headline}", self.output.excerpt, log_path=self.log_path)
+
+    def lacks(self, tool: str) -> Finding:
+        summary = f"{self.shown} needs {tool}, which was not found."
+        return no_verdict("toolchain", summary, "Install it, or add its folder to PATH.", log_path=self.log_path)
 
     def by_exit_code(self) -> Finding:
         if self.finished.returncode or self.missing_compiler:

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from typing import TYPE_CHECKING
 
 from ralph_hil.bench.image import Image
 from ralph_hil.config.layout import Layout
@@ -16,6 +17,9 @@ from ralph_hil.gate.model import GateRequest
 from ralph_hil.gate.silent_bench import rule_out_bench
 from ralph_hil.gate.stage import Finding, passed
 from ralph_hil.gate.watch import Watch
+
+if TYPE_CHECKING:
+    from ralph_hil.sim.board import Board
 
 WATCH_WITHOUT_FRAMES_S = 5.0
 _KEPT_FRAMES = 1000
@@ -44,13 +48,27 @@ class FramesStage:
             self.frames.append(frame)
         judgement = self._watch.judge(self._layout) if self._layout else None
         board = self._connection.virtual
-        # With no frames to show for it, a core that is stuck looks like one with nothing to say.
-        if board and not (judgement and judgement.passed):
-            require_modelled(board)
+        if board:
+            self._require_modelled(board, judgement)
         trouble = self._inspector.crash() or self._wrong_frames(judgement) or self._missing_text()
         if board and (forbidden := forbidden_set_up(board)):
-            return trouble.because(trouble.cause, forbidden.cause) if trouble else forbidden
-        return trouble or self._passed(judgement)
+            trouble = trouble.because(trouble.cause, forbidden.cause) if trouble else forbidden
+        if trouble:
+            return trouble.with_details(touched_note(board) if board else "")
+        return self._passed(judgement)
+
+    def _require_modelled(self, board: "Board", judgement: Judgement | None) -> None:
+        """Good frames show that the firmware is not stuck, and so do bad ones."""
+        if self._watch.core.reset_times_s or not self._has_text:
+            require_modelled(board)
+        elif not judgement:
+            require_modelled(board, only_if_still_waiting=True)
+        elif not judgement.passed and not self._watch.has_stray_bytes:
+            require_modelled(board)
+
+    @property
+    def _has_text(self) -> bool:
+        return not self._pattern or bool(re.search(self._pattern, self._watch.console, re.MULTILINE))
 
     def _passed(self, judgement: Judgement | None) -> Finding:
         summary = judgement.summary if judgement else f"Ran for {self._window_s:g} s with no fault and no reset."
@@ -77,7 +95,7 @@ class FramesStage:
         return explain(self._inspector, judgement)
 
     def _missing_text(self) -> Trouble | None:
-        if not self._pattern or re.search(self._pattern, self._watch.console, re.MULTILINE):
+        if self._has_text:
             return None
         arrived = f"{plural(self._watch.bytes_received, 'byte')} arrived" if self._watch.bytes_received else "silence"
         trouble = Trouble(f"The console never matched '{self._pattern}' in {self._window_s:g} s: {arrived}.")

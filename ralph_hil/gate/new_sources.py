@@ -6,8 +6,9 @@ build leaves no objects, and an incremental one says nothing of what was up to d
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePath
@@ -28,23 +29,27 @@ def firmware_sources(paths: Sequence[Path], root: Path) -> list[Path]:
     return [path for path in absolute if path.is_file() and not _is_test(path, root)]
 
 
-def dependency_environment(record: Path) -> dict[str, str]:
-    """Has gcc append each file that it reads to `record`. It takes a space in the value for the end of the path."""
-    return {} if " " in str(record) else {"DEPENDENCIES_OUTPUT": str(record)}
+@contextmanager
+def dependency_record(evidence_dir: Path, is_sandboxed: bool) -> Iterator[Path | None]:
+    """A file for gcc's DEPENDENCIES_OUTPUT, to which it appends each file that it reads. A space would end the path."""
+    with tempfile.TemporaryDirectory(prefix="ralph-hil-", ignore_cleanup_errors=True) as scratch:
+        folders = [evidence_dir] if is_sandboxed else [Path(scratch), evidence_dir]
+        yield next((folder / "compiled.d" for folder in folders if " " not in str(folder)), None)
 
 
 class BuildTraces:
-    """`records` are files that may name a source: the image, the build's logs, gcc's dependency record."""
+    """`logs` name what was compiled, if they name any source; `images` only what was linked and kept."""
 
-    def __init__(self, root: Path, folders: Sequence[Path], records: Sequence[Path]) -> None:
+    def __init__(self, root: Path, folders: Sequence[Path], logs: Sequence[Path], images: Sequence[Path]) -> None:
         self._root = root
         self._folders = [root, *(folder for folder in folders if not folder.resolve().is_relative_to(root.resolve()))]
-        self._records = [_read(record).replace(b"\\ ", b" ").replace(b"\\", b"/") for record in records]
+        self._logs = [_with_plain_paths(_read(log)) for log in logs]
+        self._records = self._logs + [_with_plain_paths(_read(image)) for image in images]
 
     @property
     def exist(self) -> bool:
         """False for a build that leaves no trace of any source, so that nothing can be said of a new one."""
-        return any(map(_ANY_SOURCE.search, self._records)) or any(map(_is_arm_object, self._objects))
+        return any(map(_ANY_SOURCE.search, self._logs)) or any(map(_is_arm_object, self._objects))
 
     def show_compiled(self, source: Path) -> bool:
         return self._is_named(source) or self._has_object(source) or self._is_included(source)
@@ -79,6 +84,10 @@ class BuildTraces:
         pattern = re.compile(rb'^[ \t]*[#.][ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?' + name + rb'[">]', re.MULTILINE)
         includers = (path for path in self._files if path.suffix.lower() in _INCLUDER_SUFFIXES)
         return any(pattern.search(_read(path)) for path in includers if not _is_test(path, self._root))
+
+
+def _with_plain_paths(record: bytes) -> bytes:
+    return record.replace(b"\\ ", b" ").replace(b"\\", b"/")
 
 
 def _is_test(path: Path, root: Path) -> bool:

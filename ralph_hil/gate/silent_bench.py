@@ -32,7 +32,9 @@ def rule_out_bench(request: GateRequest, watch: Watch, image: Image, uarts: list
             )
     if not watch.bytes_received:
         working = [uart for uart in uarts if not uart.mistake(connection.config.baud)]
-        if sender := _sender(connection, working, window_s):
+        sender = _sender(connection, working, window_s)
+        connection.restart(image)  # firmware that waits for the flag just cleared would hang
+        if sender:
             raise SilentBench(
                 f"{sender} is sending, as SWD shows, but nothing arrives on {connection.port.url}.",
                 "Wire that pin to the adapter's RX, and ground to ground. A Discovery board's own port is not wired.",

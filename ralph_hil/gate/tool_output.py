@@ -48,6 +48,7 @@ _MISSING_TOOL = [
     )
 ]
 _CMAKE_MISSING = re.compile(r"is not a full path (?:and was not found in the PATH|to an existing compiler)")
+_ECHOED_COMMAND = re.compile(r"([^\s:]+) +-")
 _SHELL_GAVE_UP = re.compile(r"(?:Error|错误) (?:127|9009)\b|\(e=2\)|\bcode=127\b")
 _COMPILER = re.compile(
     r"(?:^|-)(?:g?cc|[cg]\+\+|cc1|as|ld|objcopy|clang(?:\+\+)?|icc\w+|arm(?:cc|clang|link|asm)|uv4)$"
@@ -64,6 +65,7 @@ class ToolOutput:
         self.first_compile_error: str | None = None
         self.first_failure: str | None = None
         self.missing_tools: list[str] = []
+        self.compilers_named: list[str] = []  # in commands that the build echoed
         self.a_command_could_not_start = False
         self._kept: list[str] = []
         self._left_out = 0
@@ -112,6 +114,8 @@ class ToolOutput:
     def _note_missing_tool(self, line: str) -> None:
         if _SHELL_GAVE_UP.search(line):
             self.a_command_could_not_start = True
+        if not self.compilers_named and (echo := _ECHOED_COMMAND.match(line)) and is_compiler(echo[1]):
+            self.compilers_named.append(echo[1])
         if len(self.missing_tools) >= _MAX_MISSING_TOOLS:
             return
         if _CMAKE_MISSING.search(line):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from ralph_hil.bench.probe import CoreState, MemoryFault, Probe
 
 ICSR, CFSR, HFSR = 0xE000_ED04, 0xE000_ED28, 0xE000_ED2C
+DEMCR, VC_CORERESET, _VC_HARDERR = 0xE000_EDFC, 1, 1 << 10
 EXCEPTION_NUMBER = 0x1FF
 FAULT_NAMES = {3: "HardFault", 4: "MemManage fault", 5: "BusFault", 6: "UsageFault"}
 _KEPT_RESETS = 100
@@ -25,6 +26,10 @@ class CoreMonitor:
         if self._probe.saw_reset and len(self.reset_times_s) < _KEPT_RESETS:
             self.reset_times_s.append(now_s)
         self._probe.saw_reset = False
+
+    def halt_on_fault(self) -> None:
+        """For a time in which resets are allowed, when a handler that resets could hide its fault."""
+        self._probe.write32(DEMCR, self._probe.read32(DEMCR) | _VC_HARDERR)
 
     def _has_faulted(self) -> bool:
         if self._probe.read32(ICSR) & EXCEPTION_NUMBER in FAULT_NAMES:

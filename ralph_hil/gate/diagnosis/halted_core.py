@@ -58,6 +58,8 @@ def callers(sources: SourceMap, pc: int, words: tuple[int, ...]) -> str:
     seen = {sources.function_at(pc)}
     places = []
     for value in filter(sources.is_return_address, words):
+        if any(function and function.name == "main" for function in seen):
+            break
         call = value - 3  # inside the call, and so on its line
         if (function := sources.function_at(call)) not in seen:
             seen.add(function)

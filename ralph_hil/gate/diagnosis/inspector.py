@@ -4,6 +4,7 @@ from collections import Counter
 
 from ralph_hil.bench.probe import CoreState
 from ralph_hil.config.virtual import VirtualBoard
+from ralph_hil.errors import BenchError
 from ralph_hil.frames.console_text import readable
 from ralph_hil.gate.candidate import Candidate
 from ralph_hil.gate.diagnosis import sensor_bus
@@ -37,8 +38,17 @@ class Inspector:
         core = self._watch.core
         self._watch.poll_core()
         if core.reset_times_s and not resets_are_allowed:
+            self._require_own_image()
             return explain_resets(self._connection, self._image, self._sources, self.chip, core.reset_times_s)
         return explain_stop(self._connection.probe, self._sources) if core.has_stopped else None
+
+    def _require_own_image(self) -> None:
+        """A lock stops only other gates. An IDE, or another computer on a remote probe, resets as it flashes."""
+        if not self._connection.virtual and not self._connection.holds(self._image):
+            raise BenchError(
+                f"{self._connection.name} was reset, and no longer holds the image that was flashed.",
+                "See that no other program uses the board, and that the firmware does not erase itself.",
+            )
 
     def uarts(self) -> list[Uart]:
         return uarts_in_question(self.chip, self._connection.config) if self.chip.is_present else []

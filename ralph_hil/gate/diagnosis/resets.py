@@ -4,15 +4,13 @@ from ralph_hil.bench.connection import Connection
 from ralph_hil.bench.image import Image
 from ralph_hil.bench.probe import CoreState
 from ralph_hil.frames.findings import plural
-from ralph_hil.gate.diagnosis.core_monitor import FAULT_NAMES
+from ralph_hil.gate.diagnosis.core_monitor import DEMCR, FAULT_NAMES, VC_CORERESET, CoreMonitor
 from ralph_hil.gate.diagnosis.fault import explain_stop
 from ralph_hil.gate.diagnosis.halted_core import look_at_core
 from ralph_hil.gate.diagnosis.source_map import SourceMap
 from ralph_hil.gate.diagnosis.stm32f4 import Stm32f4
 from ralph_hil.gate.diagnosis.trouble import Trouble
 
-_DEMCR, _VC_CORERESET = 0xE000_EDFC, 1
-_HARD_FAULT_VECTOR = 3 * 4
 _LOOK_EVERY_S = 0.1
 _EXTRA_WAIT_S = 1.0
 _CAUSES = {
@@ -35,17 +33,17 @@ def explain_resets(
     def set_trap() -> None:
         if chip.is_present:
             chip.clear_reset_flags()
-        probe.write32(_DEMCR, probe.read32(_DEMCR) | _VC_CORERESET)
+        probe.write32(DEMCR, probe.read32(DEMCR) | VC_CORERESET)
+        CoreMonitor(probe).halt_on_fault()
 
     try:
-        with probe.breakpoint((image.word_at(image.vector_address + _HARD_FAULT_VECTOR) or 0) & ~1):
-            connection.restart(image, set_trap)
-            last_place = _run_into_trap(connection, sources, times_s[0] + _EXTRA_WAIT_S)
-            is_trapped = probe.state() is CoreState.HALTED
-            if is_trapped and look_at_core(probe).exception in FAULT_NAMES:
-                fault = explain_stop(probe, sources)
-                return Trouble(f"{seen} Before that: {fault.seen}", fault.cause, fault.details)
-            flags = chip.reset_flags() if is_trapped and chip.is_present else flags_so_far
+        connection.restart(image, set_trap)
+        last_place = _run_into_trap(connection, sources, times_s[0] + _EXTRA_WAIT_S)
+        is_trapped = probe.state() is CoreState.HALTED
+        if is_trapped and look_at_core(probe).exception in FAULT_NAMES:
+            fault = explain_stop(probe, sources)
+            return Trouble(f"{seen} Before that: {fault.seen}", fault.cause, fault.details)
+        flags = chip.reset_flags() if is_trapped and chip.is_present else flags_so_far
     finally:
         probe.reset()
     where = f"Shortly before the reset, the core was in {last_place}." if is_trapped and last_place else ""

@@ -12,6 +12,7 @@ _OVER8, _UE, _NINE_BITS, _PARITY, _TE = 1 << 15, 1 << 13, 1 << 12, 1 << 10, 1 <<
 TXE, TC = 1 << 7, 1 << 6
 _BAUD_TOLERANCE = 0.03
 _SAME = 0.015
+_FASTEST_CORE_HZ = 182e6
 _USUAL_CRYSTALS_MHZ = (4, 6, 8, 10, 12, 16, 20, 24, 25, 26)
 _USUAL_BAUDS = (1200, 2400, 4800, 9600, 14400, 19200, 38400, 57600, 115200, 230400, 460800, 921600)
 _USUAL_TICKS_S = (0.0001, 0.001, 0.01)
@@ -108,6 +109,8 @@ class Uart:
         divider = (
             f"BRR is right for a clock of {megahertz(bus_hz * slowness)}, and APB{bus} runs at {megahertz(bus_hz)}"
         )
+        if usual_baud and bus_hz * slowness > _FASTEST_CORE_HZ:
+            return f"wrong baud: {facts}. The firmware sets {usual_baud}."
         return f"wrong baud: {facts}. " + (f"It is set to {usual_baud}, or " if usual_baud else "") + f"{divider}."
 
 

@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from ralph_hil.sim.board import Board
 
 _LISTED = 12
+_STILL_WAITING_S = 1.0
 
 
-def require_modelled(board: "Board") -> None:
-    if what := board.stuck_on_unmodelled():
-        raise VirtualLimitError(
-            f"The firmware waits for something that the virtual board does not model: {what}",
-            "This says nothing about the firmware. Gate it on a real board.",
-        )
+def require_modelled(board: "Board", only_if_still_waiting: bool = False) -> None:
+    """A wait that timed out may explain a failure too, but it is no reason to doubt a pass."""
+    is_over = board.time_s - board.chip.last_waited_s > _STILL_WAITING_S
+    if (what := board.stuck_on_unmodelled()) and not (is_over and only_if_still_waiting):
+        raise VirtualLimitError(what, "This says nothing about the firmware. Gate it on a real board.")
 
 
 def touched_note(board: "Board") -> str:

@@ -53,8 +53,8 @@ def likeliest_cause(channel: Channel, samples: Sequence[Sample], channels: Seque
         _swapped,
         _byte_order,
         _raw_word,
-        _sign,
         _late,
+        _sign,
         _line,
         _coarse,
         _one_end,
@@ -62,7 +62,10 @@ def likeliest_cause(channel: Channel, samples: Sequence[Sample], channels: Seque
         _now_and_then,
     )
     cause = next(filter(None, (theory(series) for theory in theories)), None)
-    return cause or f"{channel.name} is not computed from the sensor's word: {formula(channel)}."
+    return cause or (
+        f"{channel.name} is not computed from the sensor's word, as {formula(channel)}. "
+        "If it is not meant to be, boards.yaml needs 'quantity: none' for the field."
+    )
 
 
 def formula(channel: Channel) -> str:
@@ -76,6 +79,10 @@ def failed_read(channel: Channel, reported: float) -> str | None:
         if channel.agrees(reported, channel.quantity.value_of(raw)):
             return f"{channel.quantity.show(reported)} is raw 0x{raw:04X}: a failed read whose result is used anyway."
     return None
+
+
+def now_and_then(channel: Channel) -> str:
+    return f"{channel.name} is wrong only in some frames: look for a path that sends without a fresh, good reading."
 
 
 def _formula(at_raw_zero: float, span: float) -> str:
@@ -237,9 +244,7 @@ def _jitter(series: _Series) -> str | None:
 
 
 def _now_and_then(series: _Series) -> str | None:
-    if len(series.right) < len(series.wrong):
-        return None
-    return f"{series.name} is wrong only in some frames: look for a path that sends without a fresh, good reading."
+    return now_and_then(series.channel) if len(series.right) >= len(series.wrong) else None
 
 
 def table(samples: Sequence[Sample], channels: Sequence[Channel]) -> list[str]:

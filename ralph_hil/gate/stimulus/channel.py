@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 from ralph_hil.config.layout import FrameField, Layout
@@ -62,12 +63,12 @@ class Channel:
     def name(self) -> str:
         return self.field.name
 
-    @property
+    @cached_property
     def step(self) -> float:
         """What one count of the field is worth."""
         return 0.0 if self.field.is_float else abs(self.field.scale) / self._unit[0]
 
-    @property
+    @cached_property
     def tolerance(self) -> float:
         """A count is added to any tolerance, so that truncating and rounding both pass."""
         default = self.quantity.real_tolerance if self.on_real_board else CONVERSION_TOLERANCE
@@ -128,7 +129,7 @@ class Channel:
             return self.value_of(struct.unpack(f"<{code}", struct.pack(f">{code}", count))[0])
         return self.wrapped(int.from_bytes((round(count) % (1 << 8 * size)).to_bytes(size, "big"), "little"))
 
-    @property
+    @cached_property
     def _unit(self) -> tuple[float, float]:
         unit = self.field.unit.lower().lstrip("°º ")
         return _TEMPERATURE_UNITS.get(unit, (1.0, 0.0)) if self.quantity is TEMPERATURE else (1.0, 0.0)

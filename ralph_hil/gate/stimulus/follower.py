@@ -7,7 +7,7 @@ from ralph_hil.config.layout import Layout
 from ralph_hil.frames.codec import format_bytes
 from ralph_hil.frames.decoder import Frame
 from ralph_hil.gate.diagnosis.trouble import Trouble
-from ralph_hil.gate.stimulus.causes import Sample, likeliest_cause, table
+from ralph_hil.gate.stimulus.causes import Sample, likeliest_cause, now_and_then, table
 from ralph_hil.gate.stimulus.channel import Air, Channel, show_air
 from ralph_hil.gate.watch import Watch, time_of
 
@@ -81,6 +81,7 @@ class Follower:
     def _follow(self, target: Air) -> None:
         before = self.air
         self.change(target)
+        previous = None
         while frame := self._next_in_step():
             self.frames_judged += 1
             behind = self.differing(frame, self.air)
@@ -88,8 +89,27 @@ class Follower:
                 self._samples.append(Sample(self.air, frame.values))
                 return
             if wrong := [channel for channel in behind if not self._may_lag(channel, frame, before)]:
+                self._blame_filter(wrong[0], before, previous, frame)
                 self._fail(frame, wrong)
+            previous = frame
         self._fell_silent(before)
+
+    def _blame_filter(self, channel: Channel, before: Air, previous: Frame | None, frame: Frame) -> None:
+        """If the frames were still closing in when the lag ran out."""
+        if previous is None or not self.smooths:
+            return
+        start, target = channel.in_air(before), channel.in_air(self.air)
+        earlier, latest = channel.in_frame(previous.values), channel.in_frame(frame.values)
+        if channel.is_between(latest, earlier, target) and not any(channel.agrees(earlier, x) for x in (start, latest)):
+            show = channel.quantity.show
+            raise NotFollowed(
+                Trouble(
+                    f"{time_of(frame) - self.changed_s:.1f} s after the sensor went from {show(start)} to "
+                    f"{show(target)}, the frames had only got to {show(latest)}.",
+                    f"{channel.name} is averaged or filtered, and lags by more than {channel.lag_s:g} s. "
+                    "If that is intended, boards.yaml needs a longer 'lag' for the field.",
+                )
+            )
 
     def _next_in_step(self) -> Frame | None:
         return self.watch.next_frame(self.changed_s + self.longest_lag_s + 1.5 * self.layout.period_s)
@@ -128,16 +148,28 @@ class Follower:
     def _fail(self, frame: Frame, wrong: Sequence[Channel], last_frame: Frame | None = None) -> NoReturn:
         channel = wrong[0]
         show = channel.quantity.show
+        age_s = time_of(frame) - self.changed_s
+        since = f" for {age_s:.1f} s" if self._samples and age_s > channel.lag_s else ""
         seen = (
-            f"The frames do not follow the sensor: it had read {show(channel.in_air(self.air))} for "
-            f"{time_of(frame) - self.changed_s:.1f} s, and a frame said {show(channel.in_frame(frame.values))}."
+            f"The frames do not follow the sensor: it was at {show(channel.in_air(self.air))}{since}, "
+            f"and a frame said {show(channel.in_frame(frame.values))}."
         )
         allowed = f"Allowed: {show(channel.tolerance)} off, {channel.lag_s:g} s late. Frame: {format_bytes(frame.raw)}"
+        if self._is_one_off(channel, frame):
+            raise NotFollowed(Trouble(seen, now_and_then(channel), (allowed,)))
         self._samples.append(Sample(self.air, frame.values))
         self._survey(last_frame or frame)
         suspects = [each for each in self.channels if each in wrong or self._is_mostly_wrong(each)]
         causes = [likeliest_cause(each, self._samples, self.channels) for each in suspects]
         raise NotFollowed(Trouble(seen, details=(allowed, *table(self._samples, self.channels))).because(*causes))
+
+    def _is_one_off(self, channel: Channel, frame: Frame) -> bool:
+        """The next frame is right, though this one was not just late."""
+        reported = channel.in_frame(frame.values)
+        if any(channel.agrees(reported, channel.in_air(sample.air)) for sample in self._samples):
+            return False
+        following = self.watch.next_frame(self.watch.now_s() + 1.5 * self.layout.period_s)
+        return following is not None and not self.differing(following, self.air)
 
     def _is_mostly_wrong(self, channel: Channel) -> bool:
         right = sum(channel.agrees(channel.in_frame(each.values), channel.in_air(each.air)) for each in self._samples)

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ralph_hil.errors import UsageError
 from ralph_hil.gate.stimulus.channel import HUMIDITY, TEMPERATURE, Air, Channel
@@ -13,6 +14,7 @@ REAL_STEPS = 4
 AWKWARD_BYTES = (0x00, 0x0A, 0x0D, 0xAA, 0x55, 0xFF)
 # A quarter of a count above a whole one gives the same byte, rounded or truncated.
 _WITHIN_A_COUNT = 0.25
+_ORDERS_TRIED = 8
 _END_BAND = 0.005
 _NARROWEST_RANGE_IN_TOLERANCES = 4
 _MILD_BANDS = ((0.10, 0.20), (0.30, 0.40), (0.60, 0.70), (0.80, 0.90))
@@ -84,10 +86,14 @@ class Plan:
         # Between -1 and 0 the whole part has no sign to carry.
         near_zero = [-self._random.uniform(0.2, 0.9)] if span.lowest < -1 and span.highest > 0 else []
         values = self._spread(span, steps - len(ends) - len(near_zero)) + near_zero
-        self._random.shuffle(values)
-        self._random.shuffle(ends)
-        place = self._random.randint(0, len(values))
-        return values[:place] + ends + values[place:]
+        start = self.at_rest[span.channel.quantity.name]
+        orders = [self._order(values, ends) for _ in range(_ORDERS_TRIED)]
+        # A step too small to see would let a stale frame pass for a fresh one.
+        return max(orders, key=lambda order: min(abs(after - before) for before, after in pairwise([start, *order])))
+
+    def _order(self, values: list[float], ends: list[float]) -> list[float]:
+        middle, place = self._random.sample(values, len(values)), self._random.randint(0, len(values))
+        return middle[:place] + self._random.sample(ends, len(ends)) + middle[place:]
 
     def _spread(self, span: _Range, count: int) -> list[float]:
         values = [span.at((band + self._random.uniform(0.2, 0.8)) / count) for band in range(count)]

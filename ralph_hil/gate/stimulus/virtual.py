@@ -57,6 +57,7 @@ class VirtualStimulus:
             done.append(tour_text(self._steps))
         faults = SensorFaults(self._follower, self._plan, self._board.sensor)
         resets_before = len(self._watch.core.reset_times_s)
+        self._watch.core.halt_on_fault()
         try:
             if "corrupt-crc" in scenarios:
                 faults.corrupt_crc()

@@ -1,0 +1,245 @@
+"""The board stages on the virtual board: products with no frames, the model's limits, checks and evidence."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from host_tests.bench.beacon import FRAME, build_beacon, convert
+from host_tests.fixture.alterations import MAIN, before_packing, define
+from host_tests.fixture.builder import Edit, build_fixture, fixture_image
+from host_tests.gate.projects import BEACON_FRAMES, PYTHON, gate, stage, verdicts, write
+from ralph_hil.cli.app import main
+from ralph_hil.gate import evidence
+from ralph_hil.gate.model import HIL, Check, Verdict
+
+FIRMWARE = "firmware: {build: 'false', image: fw.elf}\n"
+NO_FRAMES = FIRMWARE + "frames: none\n"
+CAN_CLOCK, CAN_STATUS = "REG(0x40023840) |= 1 << 25;", "REG(0x40006404)"
+
+
+def gate_beacon(root, config, *checks, message=b"beacon\n", **beacon):
+    image = build_beacon(write(root, {"boards.yaml": config}) / "fw.elf", message, **beacon)
+    return gate(root, *(checks or [HIL]), image=image)
+
+
+def test_with_no_frames_it_is_enough_to_run(tmp_path):
+    result = gate_beacon(tmp_path, NO_FRAMES, message=b"")
+
+    assert result.verdict is Verdict.PASS
+    assert not result.measurement_verified
+    assert stage(result, "stimulus").verdict is Verdict.SKIPPED
+
+
+@pytest.mark.parametrize(("pattern", "verdict"), [(r"^温度 \d+$", "pass"), ("ready", "fail")])
+def test_expect_is_looked_for_on_the_console(tmp_path, pattern, verdict):
+    result = gate_beacon(tmp_path, NO_FRAMES + f"expect: '{pattern}'", message="温度 25\r\n".encode("gbk"))
+
+    assert result.verdict == verdict
+    assert ("温度 25" in result.diagnosis) == (verdict == "fail")
+
+
+def test_with_no_frames_a_fault_still_fails_and_a_hex_image_borrows_its_symbols(tmp_path):
+    elf = build_beacon(write(tmp_path, {"boards.yaml": NO_FRAMES}) / "fw.elf", before="REG(0x30000000) = 1;")
+
+    result = gate(tmp_path, HIL, image=convert(elf, ".hex"))
+
+    assert result.verdict is Verdict.FAIL
+    assert "HardFault" in result.diagnosis
+    assert "fw.c:" in result.diagnosis
+
+
+@pytest.mark.parametrize("config", [NO_FRAMES, FIRMWARE + BEACON_FRAMES], ids=["no frames", "frames"])
+def test_firmware_stuck_on_what_is_not_modelled_gets_no_verdict(tmp_path, config):
+    result = gate_beacon(tmp_path, config, before=f"{CAN_CLOCK} while (!({CAN_STATUS} & 1)) {{}}")
+
+    assert (result.verdict, result.error_kind) == (Verdict.ERROR, "virtual-limit")
+    assert "CAN1" in result.diagnosis
+
+
+@pytest.mark.parametrize(("message", "verdict"), [(FRAME, "pass"), (FRAME[:-2] + b"\0U", "fail")])
+def test_what_is_only_touched_is_listed_and_changes_no_verdict(tmp_path, message, verdict):
+    result = gate_beacon(tmp_path, FIRMWARE + BEACON_FRAMES, message=message, before=f"{CAN_CLOCK} {CAN_STATUS} = 1;")
+
+    assert result.verdict == verdict
+    assert "CAN1" in stage(result, "frames").detail
+
+
+def test_running_out_of_wall_time_is_no_verdict(tmp_path):
+    config = FIRMWARE + "frames: {count: 100000}\nboards: {sim: {wall_time: 1}}"
+
+    result = gate_beacon(tmp_path, config, message=b"", before="for (;;) ticks++;")
+
+    assert (result.verdict, result.error_kind) == (Verdict.ERROR, "virtual-limit")
+    assert "wall" in result.diagnosis
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edits", "cause"),
+    [
+        ([before_packing("if (temperature_c > 110) *(volatile int *)0x30000000u = 1;")], "HardFault"),
+        ([before_packing("static int sent; if (++sent == 12) return;")], "period"),
+        ([before_packing("static int sent; if (++sent == 1) temperature_c = 0;")], "only in some frames"),
+        (
+            [
+                Edit(
+                    MAIN,
+                    "uart_write(frame, sizeof frame);",
+                    "for (int i = 0; i < 8; i++) { "
+                    'if (frame[i] == 10) uart_write((const uint8_t *)"\\r", 1); uart_write(frame + i, 1); }',
+                )
+            ],
+            "stray|bad frame",
+        ),
+        (
+            [
+                define("void HardFault_Handler(void) { *(reg32_t *)0xE000ED0Cu = 0x05FA0004u; for (;;) {} }"),
+                Edit(MAIN, "        return;", "        *(volatile int *)0x30000000u = 1; return;"),
+            ],
+            "HardFault",
+        ),
+        (
+            [
+                define("void HardFault_Handler(void) { *(reg32_t *)0xE000ED0Cu = 0x05FA0004u; for (;;) {} }"),
+                before_packing("static int sent; if (++sent == 2) *(volatile int *)0x30000000u = 1;"),
+            ],
+            "reset.*HardFault in .*main.c",
+        ),
+    ],
+    ids=[
+        "fault when hot",
+        "one frame dropped late",
+        "first frame wrong",
+        "LF becomes CR LF",
+        "fault on a bad CRC, hidden by a reset",
+        "fault hidden by a reset",
+    ],
+)
+def test_what_goes_wrong_only_now_and_then_fails_too(tmp_path, edits, cause):
+    image = build_fixture(write(tmp_path, {"boards.yaml": FIRMWARE}) / "firmware", edits)
+
+    result = gate(tmp_path, HIL, image=image)
+
+    assert result.verdict is Verdict.FAIL
+    assert re.search(cause, result.diagnosis), result.diagnosis
+
+
+LISTEN = """
+import os, serial
+assert os.environ["RALPH_BOARD"] == "sim" and os.path.isfile(os.environ["RALPH_IMAGE"])
+port = serial.serial_for_url(os.environ["RALPH_PORT"], timeout=30)
+assert port.read_until(b"beacon\\n").endswith(b"beacon\\n")
+"""
+
+
+def test_a_run_check_reads_the_virtual_port_with_stock_pyserial(tmp_path):
+    check = Check("run", f"{PYTHON} listen.py")
+
+    result = gate_beacon(write(tmp_path, {"listen.py": LISTEN}), NO_FRAMES, check)
+
+    assert result.checks == {check: "pass"}, result.diagnosis
+    assert "frames" not in verdicts(result)
+
+
+def test_each_check_has_its_own_verdict(tmp_path):
+    good, bad = Check("run", "true"), Check("run", "echo FAIL: no echo; false")
+
+    result = gate_beacon(tmp_path, NO_FRAMES, good, bad)
+
+    assert result.checks == {good: "pass", bad: "fail"}
+    assert "no echo" in stage(result, "checks").summary
+
+
+PASSING, SKIPPING = "def test_a(): assert True\n", "import pytest\ndef test_b(): pytest.skip('no scope')\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict"),
+    [
+        (PASSING, "pass"),
+        (PASSING + SKIPPING, "error"),
+        ("", "fail"),
+        pytest.param("def test_a(): assert 1 == 2", "fail", marks=pytest.mark.slow),
+        pytest.param("import pytest\npytest.skip('no', allow_module_level=True)", "error", marks=pytest.mark.slow),
+        pytest.param("import os\ndef test_a(): os._exit(0)", "fail", marks=pytest.mark.slow),
+        pytest.param(PASSING + "import pytest\ndef test_b(): pytest.exit('done', 0)", "fail", marks=pytest.mark.slow),
+    ],
+    ids=["passes", "one skipped", "nothing collected", "fails", "module skipped", "exits 0 early", "stops early"],
+)
+def test_a_pytest_check_passes_only_if_every_test_ran_and_passed(tmp_path, source, verdict):
+    check = Check("pytest", "test_story.py")
+
+    result = gate_beacon(write(tmp_path, {"test_story.py": source}), NO_FRAMES, check)
+
+    assert (result.verdict, result.checks[check]) == (verdict, verdict), result.diagnosis
+
+
+def test_the_command_line_leaves_json_junit_and_evidence_that_replays(tmp_path, capsys):
+    write(tmp_path, {"boards.yaml": FIRMWARE})
+    arguments = [
+        "gate",
+        "-C",
+        str(tmp_path),
+        "--image",
+        str(fixture_image()),
+        "--seed",
+        "7",
+        "--json",
+        "--junit",
+        "out/j.xml",
+    ]
+
+    assert main(arguments) == 0
+
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["verdict"], printed["measurement_verified"], printed["seed"]) == ("pass", True, 7)
+    stages = [(each["name"], each["board"], each["verdict"]) for each in printed["stages"]]
+    assert stages == [("build", None, "skipped"), ("test", None, "skipped")] + [
+        (name, "sim", "pass") for name in ("flash", "frames", "stimulus")
+    ]
+    suite = ElementTree.parse(tmp_path / "out/j.xml").find("testsuite")
+    assert [suite.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["5", "0", "0", "2"]
+    (folder,) = (tmp_path / ".ralph/runs/gates").iterdir()
+    plot = json.loads((folder / "gate.json").read_text())["boards"]["sim"]
+    assert plot["frames"][-1]["time_s"] > 15
+    assert {step["note"] for step in plot["stimulus"]} == {"", "bad temperature CRC", "bad humidity CRC"}
+    assert main(["verify-frames", "--file", str(folder / "board-sim/frames.capture")]) == 0
+
+
+def test_firmware_text_cannot_break_the_junit_file_or_steer_the_terminal(tmp_path, capsys):
+    write(
+        tmp_path,
+        {
+            "boards.yaml": "firmware: {build: sh build.sh, image: fw.elf}",
+            "build.sh": r"printf 'FAIL \033]0;x\007 <b> \001 ]]>'; false",
+        },
+    )
+
+    assert main(["gate", "-C", str(tmp_path), "--junit", "j.xml"]) == 1
+
+    assert "\x1b" not in capsys.readouterr().out
+    assert "<b>" in ElementTree.parse(tmp_path / "j.xml").find(".//failure").get("message")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [(["--board", "nowhere"], 2), (["--image", "absent.elf"], 2), (["--image", "junk.elf"], 1), (["--junit", "."], 2)],
+)
+def test_a_wrong_command_line_is_refused_and_an_old_report_is_not_left(tmp_path, arguments, code):
+    write(tmp_path, {"boards.yaml": FIRMWARE, "junk.elf": "junk", "j.xml": "yesterday"})
+
+    assert main(["gate", "-C", str(tmp_path), "--junit", "j.xml", *arguments]) == code
+
+    report = tmp_path / "j.xml"
+    assert "--junit" in arguments or not report.exists() or "failure" in report.read_text()
+
+
+def test_only_the_newest_gates_keep_their_evidence(tmp_path):
+    write(tmp_path, {f"20200101-0000{second:02}-x/gate.json": "" for second in range(40)} | {"mine/notes": ""})
+
+    newest = evidence.new_evidence_dir(tmp_path)
+
+    assert len(list(tmp_path.iterdir())) == evidence.KEPT_GATES + 1
+    assert newest.is_dir() and (tmp_path / "mine/notes").exists() and (tmp_path / "20200101-000039-x").exists()
