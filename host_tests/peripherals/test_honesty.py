@@ -36,7 +36,7 @@ def test_initialising_unmodelled_blocks_returns_and_is_listed():
         (f"{MEASURE} RCC_APB1ENR |= 2, REG(0x40000418) = REG(0x40000420) = 1; enable_irq(29);", "TIM3's input capture"),
         ("RCC_APB2ENR |= 1 << 8, REG(0x40012008) = 1 << 28 | 1; while (!(REG(0x40012000) & 2)) {}", "ADC1's external"),
         (
-            "RCC_AHB1ENR |= 1 << 21, REG(0x40026014) = 1, REG(0x40026010) = 2 << 25 | 0x41; while (!REG(0x40026000)) {}",
+            "RCC_AHB1ENR |= 1 << 21, REG(0x40026014) = 1, REG(0x40026010) = 0x4000041; while (!REG(0x40026000)) {}",
             "DMA1 stream 0 channel 2",
         ),
     ],

@@ -148,6 +148,20 @@ def test_a_wrongly_set_up_peripheral_reaches_no_sensor(init, heard, cause):
     assert rig.said(cause)
 
 
+@pytest.mark.parametrize(
+    ("master", "body"),
+    [(bit_banged, "measure(0x2C10, 0);"), (hardware, "command(0x2C10); read_two(); command(0x2C10); read_many(6);")],
+)
+def test_skipping_idle_loops_changes_no_byte_and_no_time(master, body):
+    runs = []
+    for skip_idle in (False, True):
+        rig = master(body, skip_idle=skip_idle)
+        rig.run(0.01)
+        runs.append((rig.cable.take(99), list(rig.i2c.transfers)))
+    assert runs[0] == runs[1]
+    assert len(runs[0][0]) >= len(REPLY)
+
+
 def test_another_chip_on_the_bus_answers_once_it_is_declared():
     body = "address(0xA0); SR2; DR = 7; DR = 'x'; await(BTF); address(0xA0); SR2; DR = 7; await(BTF); address(0xA1);"
     body += "CR1 &= ~ACK; SR2; await(RXNE); put(DR);"

@@ -79,10 +79,13 @@ def test_the_status_shows_fresh_periodic_data_where_sensirions_driver_looks(mast
     assert not master.status() >> 6 & 15
 
 
-def test_periodic_mode_must_be_stopped_before_a_single_shot(master):
+@pytest.mark.parametrize(("code", "last_result"), [(0x3093, None), (0x2400, AT_25_C_AND_50_PERCENT)])
+def test_a_break_or_a_single_shot_ends_periodic_mode(master, code, last_result):
     master.send(0x2737)
-    assert not master.send(0x2400)
-    assert master.send(0x3093) and master.send(0x2400)
+    assert master.send(code, then_wait_s=1)
+    assert master.read() == last_result
+    master.now_s += 1
+    assert master.read() is None
 
 
 def test_the_status_follows_heater_clear_bad_commands_and_resets(master):

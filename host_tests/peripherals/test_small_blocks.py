@@ -122,3 +122,7 @@ def test_only_dma2_copies_memory(rig, stream, copies):
     rig[RCC_AHB1ENR] = 3 << 21
     rig[stream + 4], rig[stream + 8], rig[stream + 12], rig[stream] = 2, 0x0800_0000, SRAM, 0x5681
     assert (rig[SRAM + 4] == rig[0x0800_0004]) == copies
+
+
+def test_a_stray_store_leaves_locked_flash_alone():
+    assert Rig(f"int main(void) {{ REG({SECTOR_5}) = 0; put(REG({SECTOR_5})); }}").received() == b"\xff"

@@ -177,8 +177,8 @@ class Sht3x(I2cDevice):
     def _execute(self, code: int) -> bool:
         self._reply = b""
         if code in MEASUREMENTS:
-            return self._start_measuring(MEASUREMENTS[code])
-        if code in READ_LIMIT:
+            self._start_measuring(MEASUREMENTS[code])
+        elif code in READ_LIMIT:
             self._reply = _word(self._limits[READ_LIMIT.index(code)])
         elif code == Command.READ_STATUS:
             self._reply = _word(self._status | self._periodic_status())
@@ -216,17 +216,16 @@ class Sht3x(I2cDevice):
             return Status(0)
         return Status.PERIODIC | Status.DATA_READY if self._result else Status.PERIODIC
 
-    def _start_measuring(self, mode: Mode) -> bool:
+    def _start_measuring(self, mode: Mode) -> None:
         done_s = self._now_s() + mode.duration_s
+        # The datasheet only recommends a break before another mode, and drivers in use send none.
+        self._interval_s = mode.interval_s
         if mode.interval_s is not None:
-            self._interval_s, self._next_result_s, self._result = mode.interval_s, done_s, None
-            return True
-        if self._interval_s is not None:
-            return self._refuse("it is in periodic mode, which 0x3093 ends")
+            self._next_result_s, self._result = done_s, None
+            return
         self._result = self._measure(done_s)
         doing = f"it is still measuring, which takes {mode.duration_s * 1000:g} ms"
         self._occupy(mode.duration_s, doing, stretches=mode.stretches)
-        return True
 
     def _measure(self, time_s: float) -> Reading:
         temperature = _ticks((self._temperature_c - LOWEST_C) / SPAN_C)

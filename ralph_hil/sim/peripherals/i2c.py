@@ -55,6 +55,7 @@ class I2c(ClockedPeripheral):
         self._then: Callable[[], None] = self._update
         self._on_the_wire = machine.timer(self._finish_step)
         self._phase = Phase.IDLE
+        self._seen = 0  # SB and ADDR clear only after a read of SR1 has shown them
         self.reset()
 
     def reset(self) -> None:
@@ -90,7 +91,7 @@ class I2c(ClockedPeripheral):
             self._bus.abandon(f"{self.name} was switched off")
         self._on_the_wire.cancel()
         self._phase = Phase.IDLE
-        self._seen: int = 0  # SB and ADDR clear only after a read of SR1 has shown them
+        self._seen = 0
         self._held: int | None = None  # waits in DR to be sent, or in the shift register to be read
         self._earlier_ack = False
         self.registers[SR1] = self.registers[SR2] = 0
