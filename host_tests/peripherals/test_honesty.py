@@ -71,3 +71,11 @@ def test_a_bug_beside_something_unmodelled_is_not_excused(body):
 
 def test_external_memory_faults_while_the_fsmc_is_off():
     assert run("REG(0x60000000) = 1; put('!');").received() == b""
+
+
+@pytest.mark.parametrize(
+    ("each_second", "alive"), [("GPIO('D', 0x14) ^= 1 << 12;", True), ("put('.');", True), ("", False)]
+)
+def test_a_blinking_led_or_console_text_shows_life_beside_usb(each_second, alive):
+    rig = run(f"{USB_INIT} put('>'); set_pin('D', 12, OUTPUT, 0, 0); for (;;) {{ sleep_ms(1000); {each_second} }}")
+    assert rig.shows_life() == alive

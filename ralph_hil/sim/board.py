@@ -15,6 +15,7 @@ from ralph_hil.sim.peripherals.signature import write_signature
 from ralph_hil.sim.peripherals.stm32f407 import Stm32f407
 
 RESETS_KEPT = 1000
+RECENT_S = 2.5
 
 
 class Board:
@@ -74,6 +75,12 @@ class Board:
 
     def stuck_on_unmodelled(self) -> str | None:
         return self._progress.stuck_on_unmodelled()
+
+    def shows_life(self) -> bool:
+        """Whether the firmware has lately sent a byte or moved a pin. A banner at start-up does not count."""
+        last_output_s = max(self.cable.last_output_s, *(pin.port.last_output_s for pin in self.pins.values()))
+        uptime_s = self.time_s - (self.resets[-1][0] if self.resets else 0.0)
+        return self.time_s - last_output_s < min(RECENT_S, uptime_s / 2)
 
     def timing_is_approximate(self) -> str | None:
         return self.chip.timing_is_approximate()

@@ -19,6 +19,7 @@ class Cable:
     def __init__(self, machine: Machine, wiring: Uart | None, baud: int, hints: Remarks) -> None:
         self.receivers: list[Callable[[int, LineFormat], None]] = []
         self.on_binary_data: Callable[[], None] = lambda: None
+        self.last_output_s = 0.0
         self._machine = machine
         self._declared = wiring
         self._hints = hints
@@ -49,6 +50,7 @@ class Cable:
 
     def carry(self, uart: str, pins: list[str], value: int, sender: LineFormat) -> None:
         """A UART has sent a character on these pins."""
+        self.last_output_s = self._machine.time_s
         if value in CONTROL_BYTES:
             self.on_binary_data()
         if self._declared is None:

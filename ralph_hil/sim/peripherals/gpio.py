@@ -39,6 +39,7 @@ class Gpio(Peripheral):
     def __init__(self, machine: Machine, letter: str) -> None:
         super().__init__(machine, f"GPIO{letter}", 0x4002_0000 + 0x400 * PORT_LETTERS.index(letter))
         self.levels = 0
+        self.last_output_s = 0.0
         self._reset_values = RESET_VALUES_OF.get(letter, {})
         self._watchers: dict[Callable[[], None], int] = {}
         self._watched = 0
@@ -105,6 +106,8 @@ class Gpio(Peripheral):
         driven = self._outputs & ~(output & self.registers[OTYPER])
         levels = output & driven | self._at_rest & ~driven
         moved, self.levels = levels ^ self.levels, levels
+        if moved & self._outputs:
+            self.last_output_s = self.machine.time_s
         if moved & self._watched:
             self.machine.changed()
             for on_change, pins in self._watchers.items():
