@@ -226,3 +226,12 @@ def test_no_edit_ends_in_a_traceback(start, removed, inserted):
     except UsageError as error:
         assert error.problem.startswith("boards.yaml:")
         assert error.remedy
+
+
+@pytest.mark.parametrize("page", ["configuration.md", "frames.md"])
+def test_the_examples_in_the_docs_load(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    examples = [block.split("```")[0] for block in text.split("```yaml\n")[1:]]
+    assert examples
+    for example in examples:
+        assert parse(example if "firmware:" in example else MINIMAL + example).frames

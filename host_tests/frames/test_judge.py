@@ -11,7 +11,6 @@ from host_tests.frames.samples import crc8, damaged, frame, frames, seal
 from ralph_hil.config.layout import Layout
 from ralph_hil.frames.codec import FrameCodec
 from ralph_hil.frames.judge import FrameJudge, watch_time_s
-from ralph_hil.frames.near_miss import explain
 
 GOOD = b"".join(frames(5))
 
@@ -227,15 +226,14 @@ def with_crc(function):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_near_miss_is_explained(data, expected):
-    assert expected in " ".join(explain(data, Layout()))
-    assert expected in judge_bytes(data).detail
+    assert expected in " ".join(judge_bytes(data).hints)
 
 
 def test_the_byte_order_of_a_wide_crc_is_explained():
     sent = FrameCodec(Layout.model_validate({"crc": {"algorithm": "crc-16/modbus", "byte_order": "big"}}))
     data = sent.pack({"temperature": 1, "humidity": 2})
-    assert "big-endian" in explain(data, Layout.model_validate({"crc": "crc-16/modbus"}))[0]
+    assert "big-endian" in judge_bytes(data, Layout.model_validate({"crc": "crc-16/modbus"})).hints[0]
 
 
 def test_good_frames_need_no_explanation():
-    assert explain(b"boot\n" + GOOD, Layout()) == []
+    assert judge_bytes(b"boot\n" + GOOD).hints == ()

@@ -85,7 +85,7 @@ def _wall_limit_s(request: ListenRequest) -> float:
 
         jitter_s = max(NETWORK_JITTER_S, request.config.jitter_s or 0)
         return 1.01 * max(duration_s, watch_time_s(request.layout, request.config.boot_time_s, jitter_s))
-    return _OPENING_S + duration_s / _SLOWEST_VIRTUAL_SPEED
+    return max(request.config.wall_time_s or 0, _OPENING_S + duration_s / _SLOWEST_VIRTUAL_SPEED)
 
 
 def _listen(emit: Callable[[Opened | Heard], None], request: ListenRequest) -> Insight:

@@ -38,11 +38,13 @@ class FramesJob:
             source = Source(f"{path}, read as {capture.form}")
             if reader:
                 source = Source(source.name, reader.start_s, reader.jitter_s, reader.boot_time_s)
+            if self._jitter_s is not None:
+                source = replace(source, jitter_s=self._jitter_s)
             verification = self._start(stack, source)
             view = stack.enter_context(FramesView(self.layout, self._as_json, SHOWN_LINES_OF_A_FILE))
             view.begin(f"Reading {source.name}")
             for time_s, data in capture.pieces():
-                jitter_s = self._jitter_s if self._jitter_s is not None else reader.jitter_s if reader else 0.0
+                jitter_s = reader.jitter_s if reader and self._jitter_s is None else source.jitter_s
                 view.show(verification.add(data, time_s, jitter_s, wants_events=view.has_room))
                 view.advance(capture.read_bytes, capture.size_bytes, verification.judge.frames)
             judgement = verification.finish(reader.end_s if reader else None)

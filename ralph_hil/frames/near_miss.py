@@ -7,22 +7,12 @@ from collections import Counter
 from ralph_hil.config.layout import Layout
 from ralph_hil.frames.codec import FrameCodec, format_bytes
 from ralph_hil.frames.console_text import stray_bytes
-from ralph_hil.frames.decoder import StreamDecoder
 from ralph_hil.frames.description import outline
 from ralph_hil.frames.near_crc import explain_crc
-from ralph_hil.frames.near_values import explain_values
 
 _EXAMINED_BYTES = 8192
 _EXAMINED_FRAMES = 8
 _LENGTH_MEANINGS = ("payload", "payload+crc", "rest", "frame")
-
-
-def explain(data: bytes, layout: Layout) -> list[str]:
-    """Sentences on the bad frames and the out-of-range values at the start of `data`."""
-    pieces = StreamDecoder(layout).split(data[:_EXAMINED_BYTES])
-    frames = [frame for piece in pieces if isinstance(piece, list) for frame in piece]
-    noise = b"".join(piece for piece in pieces if isinstance(piece, bytes)) if frames else data
-    return explain_noise(noise, layout, len(frames)) + explain_values(frames, layout)
 
 
 def explain_noise(noise: bytes, layout: Layout, good_frames: int) -> list[str]:

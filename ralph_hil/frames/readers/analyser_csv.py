@@ -50,7 +50,7 @@ class AnalyserCsv(Reader):
         self._clock = Clock()
         rows = [columns.cells(line) for line in head if line.number > columns.header.number]
         self._radix = _radix([row[columns.value] for row in rows if self._time_s(row[columns.time]) is not None])
-        self._clock = Clock()
+        self._clock = Clock()  # the rows are read again from the first, which must not look like a new day
 
     @classmethod
     def recognise(cls, head: Sequence[Line], channel: str | None) -> Self | None:
