@@ -1,7 +1,7 @@
 """An open board. Real or virtual, it is a pyOCD probe and a pyserial port, and is flashed the same way."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,8 +76,14 @@ class Connection:
         return self.port.now_s()
 
     def holds(self, image: Image) -> bool:
-        """Whether every byte of the image is in the flash. The core is not disturbed."""
-        return self.probe.first_difference(image.segments) is None
+        """Whether every byte of the image is in the flash. Firmware is disturbed only if it keeps the probe out."""
+        try:
+            return self.probe.first_difference(image.segments) is None
+        except ChipSilent as error:
+            self._reconnect_under_reset(error)
+        is_same = self.probe.first_difference(image.segments) is None
+        self.probe.resume()
+        return is_same
 
     def flash(self, image: Image, layout: Layout | None = None, before_start: Callable[[], None] | None = None) -> None:
         """Program, read back and start the image. What the port gives afterwards was sent by it.
@@ -113,11 +119,14 @@ class Connection:
     def _halt_at_reset(self) -> None:
         try:
             self.probe.reset_and_halt()
-        except (ChipSilent, MemoryFault):
-            if "under-reset" not in _connect_modes(self.config):
-                raise
-            self.probe.connect("under-reset")
+        except (ChipSilent, MemoryFault) as error:
+            self._reconnect_under_reset(error)
             self.probe.reset_and_halt()
+
+    def _reconnect_under_reset(self, error: BenchError) -> None:
+        if "under-reset" not in _connect_modes(self.config):
+            raise error
+        self.probe.connect("under-reset")
 
     def _read_back(self, image: Image) -> None:
         if difference := self.probe.first_difference(image.segments):
@@ -208,7 +217,7 @@ def _open_virtual(stack: ExitStack, name: str, config: VirtualBoard, root: Path)
     port = VirtualPort(registry.port_url(name), config.baud, board)
     stack.callback(port.close)
     options = session_options(config, root)
-    probe = _connect(stack, Probe(find_probe(registry.probe_id(name), options), options), config, root)
+    probe = _connect(stack, Probe(find_probe(registry.probe_id(name), options), options), config)
     return Connection(name, config, root, f"virtual {config.virtual}", port, probe, board)
 
 
@@ -224,13 +233,17 @@ def _open_or_power_cycle(stack: ExitStack, name: str, config: RealBoard, root: P
 
 
 def _open_real(outer: ExitStack, name: str, config: RealBoard, root: Path) -> Connection:
-    describe_chip(config, root)  # a wrong target is the user's to fix, whatever is attached
+    chip = describe_chip(config, root)  # a wrong target is the user's to fix, whatever is attached
     options = session_options(config, root)
     attached = find_probe(config.probe, options)
     with ExitStack() as stack:
         # The port first: opening it throws away what has arrived, and its DTR line may reset the board.
         port, port_text = _open_port(stack, config, attached.serial)
-        probe = _connect(stack, Probe(attached, options), config, root)
+        if not chip.name.startswith("stm32f4"):
+            _identify_first(Probe(attached, options | {"target_override": "cortex_m"}), chip, config)
+        probe = _connect(stack, Probe(attached, options), config)
+        require_chip(probe.try_read32, chip, config.chip_id)
+        probe.resume()
         outer.push(stack.pop_all())
     return Connection(name, config, root, _describe(config, f"probe {attached}, {port_text}"), port, probe)
 
@@ -247,7 +260,14 @@ def _describe(config: RealBoard, parts: str) -> str:
     return f"place {config.place}, {parts}" if config.place else parts
 
 
-def _connect(stack: ExitStack, probe: Probe, config: BoardConfig, root: Path) -> Probe:
+def _identify_first(generic: Probe, chip: Chip, config: RealBoard) -> None:
+    """Connecting writes a target's own registers. The STM32F4's are harmless on any chip; others' need not be."""
+    with closing(generic), suppress(ChipSilent):
+        generic.connect("attach")
+        require_chip(generic.try_read32, chip, config.chip_id)
+
+
+def _connect(stack: ExitStack, probe: Probe, config: BoardConfig) -> Probe:
     stack.callback(probe.close)
     first_mode, *fallbacks = _connect_modes(config)
     try:
@@ -256,9 +276,6 @@ def _connect(stack: ExitStack, probe: Probe, config: BoardConfig, root: Path) ->
         if not fallbacks:
             raise
         probe.connect(fallbacks[0])
-    if isinstance(config, RealBoard):
-        require_chip(probe.try_read32, describe_chip(config, root), config.chip_id)
-    probe.resume()
     return probe
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # USB adapters hold bytes back for up to 16 ms, and Windows wakes a thread every 16 ms.
 LOCAL_JITTER_S = 0.05
 NETWORK_JITTER_S = 0.15
+VIRTUAL_JITTER_S = 0.001  # bytes this close together come as one chunk
 MAX_STALL_S = 0.5
 MAX_BACKLOG_BYTES = 8 << 20
 _POLL_S = 0.02
@@ -80,23 +81,34 @@ class VirtualPort(Port):
     def __init__(self, url: str, baud: int, board: "Board") -> None:
         super().__init__(url, serial.serial_for_url(url, baudrate=baud, timeout=0))
         self._board = board
+        self._next: Chunk | None = None
 
     @property
     def jitter_s(self) -> float:
-        return 0.0
+        return VIRTUAL_JITTER_S
 
     def now_s(self) -> float:
         return float(self._board.time_s)
 
     def read(self, timeout_s: float) -> Chunk:
-        # A byte at a time, so that each has its own exact time.
         self._line.timeout = max(timeout_s, 0)
-        data = self._line.read(1)
-        return Chunk(self._line.last_byte_time_s if data else self.now_s(), data)
+        first, self._next = self._next or self._byte(), None
+        time_s, data = first
+        while data and self._line.in_waiting:
+            byte = self._byte()
+            if byte.time_s - first.time_s > VIRTUAL_JITTER_S:
+                self._next = byte
+                break
+            time_s, data = byte.time_s, data + byte.data
+        return Chunk(time_s, data)
 
     def drain(self) -> bytes:
-        self._line.timeout = 0
-        return bytes(self._line.read(self._line.in_waiting))
+        held, self._next = self._next.data if self._next else b"", None
+        return held + bytes(self._line.read(self._line.in_waiting))
+
+    def _byte(self) -> Chunk:
+        data = self._line.read(1)
+        return Chunk(self._line.last_byte_time_s if data else self.now_s(), data)
 
 
 class RealPort(Port):
@@ -229,7 +241,7 @@ def _explain(url: str, error: Exception) -> BenchError:
     is_busy = number in (errno.EAGAIN, errno.EBUSY) or (sys.platform == "win32" and "PermissionError" in str(error))
     if "://" in url:
         return BenchError(
-            f"Cannot reach the port {url}: {str(error).rpartition(f'{url}: ')[2]}.",
+            f"Cannot reach the port {url}: {str(error).rpartition(': ')[2].rstrip('.')}.",
             "Check the address, that its server runs, and any tunnel to it.",
         )
     if is_busy:

@@ -18,7 +18,7 @@ from ralph_hil.errors import BenchError, RalphError
 
 # ARMv7-M Architecture Reference Manual, C1.6 and C1.8.
 _DHCSR, _DEMCR, _DWT_CTRL = 0xE000_EDF0, 0xE000_EDFC, 0xE000_1000
-_DBGKEY = 0xA05F << 16
+_DBGKEY, _C_DEBUGEN = 0xA05F << 16, 1
 _S_HALT, _S_SLEEP, _S_LOCKUP, _S_RETIRE_ST, _S_RESET_ST = 1 << 17, 1 << 18, 1 << 19, 1 << 24, 1 << 25
 _VECTOR_CATCHES = 0xFFF
 
@@ -194,7 +194,8 @@ class Probe:
             core.disconnect(resume=False)  # removes breakpoints and watchpoints
             # pyOCD would clear all of DEMCR, and firmware that times itself by the cycle counter would hang.
             core.write32(_DEMCR, core.read32(_DEMCR) & ~_VECTOR_CATCHES)
-            core.resume()
+            # Not core.resume(), which would first set the breakpoints that were still queued.
+            core.write32(_DHCSR, _DBGKEY | _C_DEBUGEN)
             core.write32(_DHCSR, _DBGKEY)
         self.target.flush()
         self._session.board._inited = False  # or closing the session would reach for the cores again
@@ -222,7 +223,7 @@ def _abandon(session: Any, release_reset: bool) -> None:
 
 
 def _explain(error: Exception, doing: str, probe: AttachedProbe) -> BenchError:
-    text = str(error).rstrip(".") or type(error).__name__
+    text = str(error).rstrip(".!") or type(error).__name__
     problem = f"Probe {probe.id}: {doing} failed: {text}."
     is_opening = doing == "opening the probe"
     if isinstance(error, exceptions.FlashFailure):

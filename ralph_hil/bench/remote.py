@@ -29,10 +29,11 @@ class _Link:
         self._socket = None
 
     def set_timeout(self, _polling_interval_s: float) -> None:
-        self._open_socket().settimeout(REPLY_TIMEOUT_S)
+        """pyOCD polls without end; here each request has its own time."""
 
     def write(self, data: bytes) -> None:
         try:
+            self._open_socket().settimeout(REPLY_TIMEOUT_S)
             self._open_socket().sendall(data)
         except OSError as error:
             raise self._lost(str(error)) from error
