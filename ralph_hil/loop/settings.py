@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, ValidationError, model_validator
 
 from ralph_hil.agents.outcome import DEFAULT_BUSY_PHRASES
-from ralph_hil.config.section import Section
+from ralph_hil.agents.registry import TOOLS
+from ralph_hil.config.section import Section, suggest
 from ralph_hil.config.values import AnyCase, Command, ListOf, PathText, PositiveSeconds, Seconds
 from ralph_hil.config.yaml_file import load_model
 from ralph_hil.errors import UsageError
@@ -24,6 +25,12 @@ def _clock_time(text: str) -> str:
     if not match:
         raise ValueError(f"'{text}' is not a time of day.\nWrite it like 07:30.")
     return f"{int(match[1]):02}:{match[2]}"
+
+
+def _tool(name: str) -> str:
+    if name not in TOOLS:
+        raise ValueError(f"there is no agent called '{name}'.\n{suggest(name, TOOLS)}")
+    return name
 
 
 def _template(text: str) -> str:
@@ -43,7 +50,7 @@ class Settings(Section):
     board: ListOf[str] = ()
     probe: str | None = None
     port: str | None = None
-    tool: Annotated[Literal["claude", "codex", "opencode", "gemini", "amp"], AnyCase] = "claude"
+    tool: Annotated[str, AnyCase, AfterValidator(_tool)] = "claude"
     model: str | None = None
     agent_command: Command | None = None
     vcs: Annotated[Literal["auto", "git", "svn", "none"], AnyCase] = "auto"
