@@ -60,7 +60,7 @@ def test_an_edit_hidden_from_git_status_is_still_the_users(git):
     git.copy.run("update-index", "--assume-unchanged", "src/util.c", "src/main.c")
     git.copy.write({"src/util.c": "my password\n"})
     assert git.begin().user_edits == {"src/util.c"}
-    assert "src/util.c" in git.vcs.uncommitted()
+    assert "src/util.c" in git.vcs.uncommitted(["src/util.c"])
     git.copy.write({"src/main.c": "story\n"})
     git.commit()
     assert git.copy.committed()["src/main.c"] == b"story\n"

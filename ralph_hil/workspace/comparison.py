@@ -1,6 +1,7 @@
 """How the files differ from a snapshot, and which of the differences are a story's work."""
 
 import re
+import stat
 import sys
 from collections.abc import Collection
 
@@ -22,7 +23,7 @@ class Comparison:
         if sys.platform == "win32":  # With no ctime, an edit can keep a file's stamp.
             for path in filter(snapshot.protection.covers, listing.files):
                 tree.forget(path)
-        now = {path: tree.entry(path, status) for path, status in listing.files.items()}
+        now = tree.entries(listing.files)
         before = snapshot.files
         self.differing: dict[str, Entry | None] = {
             path: entry
@@ -86,7 +87,7 @@ class Comparison:
             for path, status in self._listing.files.items()
             if (path in self.differing or status.st_ctime_ns > self.snapshot.newest_ctime_ns)
             and (is_code(path) or (path in self.differing and status.st_mtime_ns < status.st_ctime_ns))
-            and not self._tree.entry(path, status).is_link
+            and not stat.S_ISLNK(status.st_mode)
             and not self._products.is_output(path, self.snapshot.image_folder)
             and path not in self._products.generated
         ]

@@ -148,8 +148,9 @@ class Git:
     def stamp(self) -> str:
         return file_stamp(self._git.git_dir / "index")
 
-    def uncommitted(self) -> set[str]:
-        return {line.path for line in self._status_lines("--untracked-files=all")} | self._hidden_edits(self._index())
+    def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
+        found = {line.path for line in self._status_lines("--untracked-files=all")} | self._hidden_edits(self._index())
+        return found if among is None else found.intersection(among)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         asked = {f"./{self._from_top(path)}": path for path in paths}

@@ -31,7 +31,7 @@ class GateWatch:
         self._scope = scope
         self._snapshot = snapshot
         self._before = scope.list()
-        self._digests = {path: tree.entry(path, status).digest for path, status in self._before.files.items()}
+        self._entries = tree.entries(self._before.files)
 
     def learn(self) -> None:
         after, products, tracked = self._scope.list(), self._products, self._snapshot.status.tracked
@@ -45,7 +45,7 @@ class GateWatch:
                 continue  # A test that rewrites a protected file does not free it.
             if not is_code(path) and (path not in tracked or products.looks_built(path)):
                 products.written_files.add(path)
-            elif self._is_generated(path, digest := self._tree.entry(path, status).digest):
+            elif self._is_generated(path, digest := self._tree.entries({path: status})[path].digest):
                 products.generated[path] = digest
         products.save()
 
@@ -58,7 +58,7 @@ class GateWatch:
         named_so = bool(_GENERATED_NAME.search(name_of(path)))
         if path not in self._before.files:
             return named_so or self._products.is_in_made_folder(path) or self._says_so(path)
-        before = self._digests[path]
+        before = self._entries[path].digest
         if path not in self._snapshot.status.tracked and path in self._products.generated:
             return True
         if before == digest:

@@ -38,7 +38,7 @@ def parents(path: str) -> Iterator[str]:
 
 def folders_of(paths: Iterable[str]) -> set[str]:
     """Every folder on the way to one of the paths, without the root."""
-    direct = {folder_of(path) for path in paths} - {""}
+    direct = {path.rpartition("/")[0] for path in paths} - {""}
     return direct.union(*(parents(folder) for folder in direct))
 
 

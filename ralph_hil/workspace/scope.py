@@ -1,7 +1,7 @@
 """Which files count, by the rules of one snapshot: what an agent tracks or ignores later does not move them."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from ralph_hil.errors import UsageError
@@ -18,15 +18,15 @@ _BUILD_FOLDERS = ("build", "_build", "cmake-build", "out", "obj", "bin", "debug"
 
 
 class Scope:
-    def __init__(
-        self, tree: Tree, products: Products, snapshot: Snapshot, hidden: Collection[str], also: Collection[str] = ()
-    ) -> None:
+    def __init__(self, tree: Tree, products: Products, snapshot: Snapshot, hidden: Collection[str]) -> None:
+        self.snapshot = snapshot
         self._tree = tree
         self._products = products
-        self._snapshot = snapshot
         self._rules = IgnoreRules(snapshot.status.ignore_rules, snapshot.status.prefix)
         self._hidden = frozenset(hidden).union(DRIVER_OUTPUTS)
-        self._known = snapshot.status.tracked.union(snapshot.files, snapshot.protection.files, also)
+        self._known = (
+            snapshot.status.tracked.union(snapshot.files, snapshot.protection.files, snapshot.held) - self._hidden
+        )
         self._known_folders = folders_of(self._known)
 
     def list(self, *, search_ignored: bool = False) -> Listing:
@@ -35,17 +35,13 @@ class Scope:
         pending = [("", False, False)]
         while pending:
             folder, is_product, is_ignored = pending.pop()
-            for entry in self._tree.children(folder, required=not folder or folder in self._known_folders):
-                path = join(folder, entry.name)
-                if entry.name in METADATA_FOLDERS:
-                    listing.nested.add(folder)
-                elif path not in self._hidden:
-                    with suppress(FileNotFoundError):
-                        if not is_real_folder(entry):
-                            self._add_file(listing, path, entry, is_product, is_ignored)
-                        elif state := self._enter(path, is_product, is_ignored, search_ignored):
-                            listing.folders.add(path)
-                            pending.append((path, *state))
+            for path, entry in self._sift(folder, listing):
+                with suppress(FileNotFoundError):
+                    if not is_real_folder(entry):
+                        self._add_file(listing, path, entry, is_product, is_ignored)
+                    elif state := self._enter(path, is_product, is_ignored, search_ignored):
+                        listing.folders.add(path)
+                        pending.append((path, *state))
             if len(listing.files) > MAX_FILES:
                 raise UsageError(
                     f"{self._tree.root} holds more than {MAX_FILES:,} files.",
@@ -55,12 +51,27 @@ class Scope:
             self._add_files_outside(listing)
         return listing
 
+    def _sift(self, folder: str, listing: Listing) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """List the folder's known files, which are nearly all, and yield whatever needs thought."""
+        prefix, known, files = join(folder, ""), self._known, listing.files
+        for entry in self._tree.children(folder, required=not folder or folder in self._known_folders):
+            path = prefix + entry.name
+            if path in known and entry.is_file(follow_symlinks=False):
+                try:
+                    files[path] = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+            elif entry.name in METADATA_FOLDERS:
+                listing.nested.add(folder)
+            elif path not in self._hidden:
+                yield path, entry
+
     def _enter(self, path: str, is_product: bool, is_ignored: bool, search_ignored: bool) -> tuple[bool, bool] | None:
         """Whether the folder is a product and whether it is ignored; None if nothing in it can count."""
         is_ignored = is_ignored or self._rules.match(path, is_folder=True)
         is_product = (
             is_product
-            or path == self._snapshot.image_folder
+            or path == self.snapshot.image_folder
             or self._products.covers_folder(path)
             or (is_ignored and _is_build_folder(name_of(path)))
         )
@@ -79,13 +90,13 @@ class Scope:
             listing.files[path] = status
 
     def _matters_though_ignored(self, path: str) -> bool:
-        protection = self._snapshot.protection
+        protection = self.snapshot.protection
         if name_of(path) in OVERRIDING_NAMES:
             return True
         return (is_code(path) or path in protection.checked) and protection.covers(path)
 
     def _add_files_outside(self, listing: Listing) -> None:
-        for path in self._known - self._hidden:
+        for path in self._known:
             if path.startswith("../") and (status := self._tree.stat(path)):
                 listing.files[path] = status
 

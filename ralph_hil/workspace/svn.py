@@ -1,15 +1,17 @@
 """Subversion 1.8 or later, in the user's own working copy."""
 
+import os
 import posixpath
 import sqlite3
 from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from ralph_hil.errors import UsageError, VcsError
 from ralph_hil.workspace.ignore_rules import IgnoreRules
 from ralph_hil.workspace.paths import join
-from ralph_hil.workspace.svn_client import SvnClient, property_value, svn_failure, target
+from ralph_hil.workspace.svn_client import Item, SvnClient, property_value, svn_failure, target, unicode_name
 from ralph_hil.workspace.svn_commit import SvnCommit
 from ralph_hil.workspace.svn_schedule import SCHEDULED, restore_schedule
 from ralph_hil.workspace.vcs import Status, file_stamp
@@ -27,19 +29,26 @@ class Svn:
         self._svn = SvnClient(root, top)
         self._prefix = "/".join(root.relative_to(top).parts)
         self._database = top / ".svn" / "wc.db"
+        self._ignore_rules: dict[str, list[str]] | None = None  # as last read; an agent's edits to them are undone
 
     def position(self) -> str:
-        return f"{self._svn.xml('info', '.').findtext('entry/relative-url')}@{self._highest_revision()}"
+        query = "SELECT repos_path FROM nodes WHERE op_depth = 0 AND local_relpath = ?"
+        return f"^/{self._look_up(query, unicode_name(self._prefix)) or ''}@{self._highest_revision()}"
 
     def _highest_revision(self) -> int:
+        return int(self._look_up("SELECT max(revision) FROM nodes WHERE op_depth = 0 AND file_external IS NULL"))
+
+    def _look_up(self, query: str, *values: str) -> Any:
         """No svn command shows the revision of a commit that only deleted files, so this reads svn's database."""
-        query = "SELECT max(revision) FROM nodes WHERE op_depth = 0 AND file_external IS NULL"
         try:
+            if not self._database.is_file():
+                raise sqlite3.OperationalError("it is missing")
             with closing(sqlite3.connect(self._database)) as database:
                 database.execute("PRAGMA query_only = ON")
-                return int(database.execute(query).fetchone()[0])
+                row = database.execute(query, values).fetchone()
         except sqlite3.Error as error:
             raise VcsError(f"Cannot read {self._database}: {error}.", "Run `svn cleanup` or `svn upgrade`.") from error
+        return row[0] if row else None
 
     def check_access(self) -> None:
         local = self._svn.attempt("info", ".")
@@ -60,13 +69,14 @@ class Svn:
         items = self._svn.items([""], "--verbose")
         ours = {path: item for path, item in items.items() if item.versioned and not item.external}
         properties = self._all_properties()
+        self._ignore_rules = _ignore_rules(properties)
         return Status(
             revision=str(self._highest_revision()),
             tracked=frozenset(ours) - {""},
             modified=frozenset(path for path, item in ours.items() if item.modified and not self._is_folder(path)),
             foreign=frozenset(path for path, item in items.items() if item.external),
             prefix=self._prefix,
-            ignore_rules=_ignore_rules(properties),
+            ignore_rules=self._ignore_rules,
             scheduled={path: item.state for path, item in ours.items() if item.state in SCHEDULED},
             properties={
                 path: properties.get(self._from_top(path), {}) for path, item in ours.items() if item.properties_edited
@@ -97,25 +107,29 @@ class Svn:
     def stamp(self) -> str:
         return file_stamp(self._database)
 
-    def uncommitted(self) -> set[str]:
-        items = self._svn.items([""])
-        changed = {path for path, item in items.items() if item.modified or item.state == "unversioned"}
-        folders = set(filter(self._is_folder, changed))
-        new_folders = [self._root / path for path in folders if not items[path].versioned]
-        inside = [file for folder in new_folders for file in folder.rglob("*") if not file.is_dir()]
-        names = {file.relative_to(self._root).as_posix() for file in inside}
-        return (changed - folders) | (names - self._covered(names))
+    def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
+        if among is None:
+            among = [
+                path.relative_to(self._root).as_posix() for path in self._root.rglob("*") if ".svn" not in path.parts
+            ]
+        items = self._versioned(among)
+        untracked = [path for path in among if path not in items and os.path.lexists(self._root / path)]
+        return {path for path, item in items.items() if item.modified}.union(untracked) - self._covered(untracked)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
+        return self._covered(set(paths) - self._versioned(paths).keys())
+
+    def _versioned(self, paths: Collection[str]) -> dict[str, Item]:
         items = self._svn.items(paths, "--verbose", "--depth", "empty")
-        return self._covered([path for path in paths if path not in items or not items[path].versioned])
+        return {path: item for path, item in items.items() if item.versioned}
 
     def _covered(self, untracked: Collection[str]) -> set[str]:
         """svn's own verdict would include the client's built-in list, which hides vendor libraries."""
         if not untracked:
             return set()
-        rules = IgnoreRules(_ignore_rules(self._all_properties()), self._prefix)
-        return {path for path in untracked if rules.cover(path)}
+        if self._ignore_rules is None:
+            self._ignore_rules = _ignore_rules(self._all_properties())
+        return set(filter(IgnoreRules(self._ignore_rules, self._prefix).cover, untracked))
 
     def committed_content(self, path: str, revision: str) -> bytes | None:
         if revision != str(self._highest_revision()):

@@ -6,8 +6,8 @@ import os
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ralph_hil.errors import VcsError
@@ -17,6 +17,7 @@ from ralph_hil.workspace.vcs import QUERY_TIMEOUT_S, failure
 
 UNVERSIONED = ("unversioned", "ignored", "external", "none")
 
+_NAME_ENCODING = codecs.lookup(sys.getfilesystemencoding()).name
 _ARGUMENTS_LIMIT = 6000  # characters; a Windows command line holds 32,767, and 8,191 through cmd.exe
 _REMEDIES = {
     "E155011": "The working copy is out of date: run `svn update`.",
@@ -32,8 +33,7 @@ _REMEDIES = {
 }
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     """One entry of `svn status`."""
 
     state: str
@@ -55,7 +55,7 @@ class Item:
 
 def _locale() -> dict[str, str]:
     """In the C locale one Chinese file name stops svn. Any other locale is what the names on disk are in."""
-    if sys.platform == "win32" or codecs.lookup(sys.getfilesystemencoding()).name not in ("utf-8", "ascii"):
+    if sys.platform == "win32" or _NAME_ENCODING not in ("utf-8", "ascii"):
         return {}
     return {"LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"}
 
@@ -71,9 +71,14 @@ def _native(text: str) -> bytes:
 
 def local_name(name: str) -> str:
     """A name from svn's XML, as Python would list it."""
-    if codecs.lookup(sys.getfilesystemencoding()).name == "ascii":
+    if _NAME_ENCODING == "ascii":
         name = os.fsdecode(name.encode())
     return "" if name == "." else name.replace(os.sep, "/")
+
+
+def unicode_name(name: str) -> str:
+    """The reverse of `local_name`."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def property_value(element: ElementTree.Element) -> str:

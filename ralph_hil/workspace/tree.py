@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,13 +21,16 @@ _FINE_CLOCK_NS = 50_000_000
 _COARSE_CLOCK_NS = 2_000_000_000  # FAT
 _SECOND_NS = 1_000_000_000
 
+# No program can set ctime back, so it shows an edit that kept the size and mtime. Windows has none.
+_times_and_size = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
+
 
 class Entry(NamedTuple):
     digest: str
     mode: int
     size: int
     mtime_ns: int
-    stamp: str  # empty if the file was so fresh that another write might not have moved its times
+    stamp: int  # 0 if the file was so fresh that another write might not have moved its times
 
     @property
     def is_link(self) -> bool:
@@ -42,11 +46,6 @@ def same(one: Entry | None, other: Entry | None) -> bool:
     if one is None or other is None:
         return one is other
     return one.digest == other.digest and (one.mode == other.mode or one.git_mode == other.git_mode)
-
-
-def stamp_of(status: os.stat_result) -> str:
-    """No program can set ctime back, so it shows an edit that kept the size and mtime. Windows has none."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
 def is_file(status: os.stat_result) -> bool:
@@ -111,12 +110,19 @@ class Tree:
 
     def entry_at(self, path: str) -> Entry | None:
         status = self.stat(path)
-        return self.entry(path, status) if status else None
+        return self.entries({path: status})[path] if status else None
 
-    def entry(self, path: str, status: os.stat_result) -> Entry:
-        stamp = stamp_of(status)
-        if (known := self._known.get(path)) and known.stamp == stamp:
-            return known
+    def entries(self, files: Mapping[str, os.stat_result]) -> dict[str, Entry]:
+        known = self._known.get
+        return {
+            path: entry
+            if (entry := known(path)) and entry.stamp == hash(_times_and_size(status))
+            else self._read_entry(path, status)
+            for path, status in files.items()
+        }
+
+    def _read_entry(self, path: str, status: os.stat_result) -> Entry:
+        stamp = hash(_times_and_size(status))
         written_ns = max(status.st_mtime_ns, status.st_ctime_ns)
         tick_ns = _FINE_CLOCK_NS if written_ns % _SECOND_NS else _COARSE_CLOCK_NS
         settled = abs(time.time_ns() - written_ns) > tick_ns
@@ -125,8 +131,8 @@ class Tree:
             for chunk in read_chunks(self.root / path):
                 digest.update(chunk)
         except OSError:
-            return Entry(f"{UNREADABLE}:{stamp}", status.st_mode, status.st_size, status.st_mtime_ns, "")
-        entry = Entry(digest.hexdigest(), status.st_mode, status.st_size, status.st_mtime_ns, stamp if settled else "")
+            return Entry(f"{UNREADABLE}:{stamp}", status.st_mode, status.st_size, status.st_mtime_ns, 0)
+        entry = Entry(digest.hexdigest(), status.st_mode, status.st_size, status.st_mtime_ns, stamp if settled else 0)
         self._known[path] = entry
         return entry
 

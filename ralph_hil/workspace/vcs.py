@@ -49,8 +49,8 @@ class Vcs(Protocol):
     def stamp(self) -> str:
         """A cheap value that changes whenever what is staged or scheduled may have."""
 
-    def uncommitted(self) -> set[str]:
-        """Modified files, and untracked ones that are not ignored."""
+    def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
+        """Those that are modified, or untracked and not ignored."""
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """The untracked ones among `paths` that today's ignore rules cover."""

@@ -45,13 +45,16 @@ class Workspace:
         self._products = Products(project, self._store)
         self._hidden = {*driver_files, *self._inside(store_dir, os.environ.get("RALPH_STATE_DIR"))}
         self._current: Snapshot | None = None
+        self._last_scope: Scope | None = None
 
     def _inside(self, *folders: Path | str | None) -> list[str]:
         resolved = [Path(folder).resolve() for folder in folders if folder]
         return [path.relative_to(self._root).as_posix() for path in resolved if path.is_relative_to(self._root)]
 
-    def _scope(self, snapshot: Snapshot, also: Collection[str] = ()) -> Scope:
-        return Scope(self._tree, self._products, snapshot, self._hidden, also)
+    def _scope(self, snapshot: Snapshot) -> Scope:
+        if self._last_scope is None or self._last_scope.snapshot != snapshot:
+            self._last_scope = Scope(self._tree, self._products, snapshot, self._hidden)
+        return self._last_scope
 
     def _rules_now(self, protection: Protection) -> Snapshot:
         """A snapshot with no files yet."""
@@ -63,8 +66,8 @@ class Workspace:
         ours = ours or {}
         if self._current is None and (earlier := self._snapshot_ids()):
             self.load(earlier[-1])  # for its digests
-        rules = self._rules_now(self._following_links(protection))
-        listing = self._scope(rules, ours).list(search_ignored=True)
+        rules = replace(self._rules_now(self._following_links(protection)), held=frozenset(ours))
+        listing = self._scope(rules).list(search_ignored=True)
         files = self._keep(listing.files)
         tracked_folders = folders_of(rules.status.tracked) if listing.nested - {""} else set()
         nested = listing.nested - tracked_folders - {""} if self._vcs.name != "none" else set()
@@ -74,7 +77,6 @@ class Workspace:
             folders=frozenset(listing.folders),
             foreign=rules.status.foreign | nested,
             ignored=frozenset(listing.ignored),
-            held=frozenset(ours),
             newest_ctime_ns=max((status.st_ctime_ns for status in listing.files.values()), default=0),
         )
         return self._save(replace(snapshot, user_edits=self._user_edits(snapshot, listing, ours)))
@@ -83,10 +85,10 @@ class Workspace:
         """A setting that is a link is only as safe as what it points to."""
         links = [self._root / path for path in protection.files if (self._root / path).is_symlink()]
         targets = [Path(os.path.relpath(link.resolve(), self._root)).as_posix() for link in links]
-        return replace(protection, files=(*protection.files, *targets))
+        return replace(protection, files=(*protection.files, *targets)) if targets else protection
 
     def _keep(self, found: Mapping[str, os.stat_result]) -> dict[str, Entry]:
-        files = {path: self._tree.entry(path, status) for path, status in found.items()}
+        files = self._tree.entries(found)
         keepable = {
             entry.digest: path
             for path, entry in files.items()

@@ -1,0 +1,136 @@
+"""The driver's own time per turn, beside a bare add and commit of the same edit in the same working copy.
+
+    python benchmarks/turn_overhead.py [--files 3000 30000] [--vcs git svn] [--turns 7]
+
+A real `ralph-hil run` passes one story a turn. A turn lasts from one start of the agent to the next, less the time
+inside the agent and the gate. Exits 1 if the driver misses its budget or grows faster than the tree.
+"""
+
+import argparse
+import contextlib
+import io
+import os
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from unittest import mock
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from host_tests.loop.rig import Rig
+from ralph_hil.agents.command import CommandAgent
+from ralph_hil.loop import judging
+
+BUDGET_S = 0.5
+BUDGET_FILES = 3000
+LINEAR_SLACK = 1.25
+FILES_PER_FOLDER = 30
+SOURCE = "int function_{0}(int argument) {{ return argument + {0}; }}\n"
+LINES_PER_FILE = 80  # about 5 kB
+BARE_COMMIT = {
+    "git": (("add", "-A"), ("commit", "-qm", "bare")),
+    "svn": (("add", "-q", "--force", "."), ("commit", "-qm", "bare")),
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    files: int
+    first_snapshot_s: float
+    turn_s: float
+    bare_s: float
+
+
+class DriverClock:
+    """Stands still inside the agent and the gate, and notes its reading each time it stops."""
+
+    def __init__(self) -> None:
+        self.readings_s: dict[str, list[float]] = {"agent": [], "gate": []}
+        self._stopped_s = 0.0
+
+    def stopped_in(self, name, function):
+        def timed(*arguments):
+            started_s = time.perf_counter()
+            self.readings_s[name].append(started_s - self._stopped_s)
+            try:
+                return function(*arguments)
+            finally:
+                self._stopped_s += time.perf_counter() - started_s
+
+        return timed
+
+
+def vendor_tree(count: int) -> dict[str, str]:
+    folders = (f"sdk/part{number // 900}/module{number // FILES_PER_FOLDER}" for number in range(count))
+    return {f"{folder}/file{n}.c": SOURCE.format(n) * LINES_PER_FILE for n, folder in enumerate(folders)}
+
+
+def bare_commit_s(rig: Rig, number: int) -> float:
+    rig.copy.write({f"src/bare{number}.c": "int bare;\n", "progress.txt": f"{number}\n"})
+    started_s = time.perf_counter()
+    for arguments in BARE_COMMIT[rig.kind]:
+        rig.copy.run(*arguments)
+    return time.perf_counter() - started_s
+
+
+def measure(kind: str, files: int, turns: int) -> Timing:
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, RALPH_STATE_DIR=f"{folder}/state"):
+        rig, clock = Rig(folder, kind, turns + 1, vendor_tree(files)), DriverClock()
+        time.sleep(1.1)  # git reads files again until its index is a second newer than they are.
+        rig.copy.status()
+        with (
+            mock.patch.object(CommandAgent, "run", clock.stopped_in("agent", CommandAgent.run)),
+            mock.patch.object(judging, "run_gate", clock.stopped_in("gate", judging.run_gate)),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            result = rig.run(str(turns + 1))
+        if result.code:
+            sys.exit(result.output)
+        starts_s = clock.readings_s["agent"]
+        return Timing(
+            files,
+            first_snapshot_s=starts_s[0] - clock.readings_s["gate"][0],
+            turn_s=statistics.median(later - earlier for earlier, later in pairwise(starts_s)),
+            bare_s=statistics.median(bare_commit_s(rig, number) for number in range(turns)),
+        )
+
+
+def shortfalls(kind: str, timings: list[Timing]) -> list[str]:
+    over_budget = [each for each in timings if each.files <= BUDGET_FILES and each.turn_s - each.bare_s > BUDGET_S]
+    too_steep = [
+        large
+        for small, large in pairwise(timings)
+        if large.turn_s / small.turn_s > LINEAR_SLACK * large.files / small.files
+    ]
+    return [
+        *(f"{kind}: over {BUDGET_S} s more than a bare commit at {each.files:,} files" for each in over_budget),
+        *(f"{kind}: worse than linear at {each.files:,} files" for each in too_steep),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--files", type=int, nargs="+", default=[3000, 30000])
+    parser.add_argument("--vcs", nargs="+", choices=BARE_COMMIT, default=list(BARE_COMMIT))
+    parser.add_argument("--turns", type=int, default=7)
+    options = parser.parse_args()
+    print(f"{'':4}{'files':>8}{'driver':>10}{'bare':>10}{'more':>10}{'first snapshot':>16}")
+    missed = []
+    for kind in options.vcs:
+        timings = []
+        for files in sorted(options.files):
+            timings.append(timing := measure(kind, files, options.turns))
+            seconds = (timing.turn_s, timing.bare_s, timing.turn_s - timing.bare_s)
+            columns = "".join(f"{each:8.2f} s" for each in seconds)
+            print(f"{kind:4}{files:8,}{columns}{timing.first_snapshot_s:14.2f} s", flush=True)
+        missed += shortfalls(kind, timings)
+    print("\n".join(missed) or "Within budget, and no worse than linear.")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
