@@ -31,22 +31,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
-    yield from _with_ralph_errors_explained(item)
+    yield from _with_ralph_errors_explained(item, in_test=False)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    yield from _with_ralph_errors_explained(item)
+    yield from _with_ralph_errors_explained(item, in_test=True)
 
 
-def _with_ralph_errors_explained(item: pytest.Item) -> Generator[None, None, None]:
+def _with_ralph_errors_explained(item: pytest.Item, in_test: bool) -> Generator[None, None, None]:
     """A broken bench says nothing about the firmware, so it ends the session as it ends `ralph-hil gate`."""
     try:
         yield
     except RalphError as error:
         if "hil_project" not in getattr(item, "fixturenames", ()):
             raise
-        if isinstance(error, NoVerdictError):
+        from ralph_hil.bench.probe import MemoryFault
+
+        is_bad_address = isinstance(error, MemoryFault) and in_test
+        if isinstance(error, NoVerdictError) and not is_bad_address:
             pytest.exit(f"ralph-hil: no verdict: {error}", returncode=ExitCode.NO_VERDICT)
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 

@@ -22,6 +22,8 @@ static void answer(uint32_t key)
     if (key == 'g' && gain > 2 && limits[0] == -7) SAY("high gain\r\n");
     if (key == 'u') SAY("未就绪");
     if (key == 'k') SAY("\xBE\xCD\xD0\xF7\r\n");
+    if (key == 'x') __builtin_trap();
+    if (key == 'r') { HAL_Delay(975); *(reg32_t *)0xE000ED0Cu = 0x05FA0004u; }
     if (key == 's') uart_write((const uint8_t *)&serial_number, 1);
 }
 """
@@ -103,4 +105,19 @@ def test_too_few_frames_or_a_wrong_period_fail_the_test(board):
     with pytest.raises(Failed, match=r"expected 1 good frame\(s\) within 1 s, and got 0"):
         board.frame(timeout_s=1)
     with pytest.raises(Failed, match="period"):
+        board.check_frames()
+
+
+def test_a_crash_is_named_and_does_not_pass_for_silence(board):
+    board.frame()
+    board.write("x")
+    for wait in (board.listen, board.frame):
+        with pytest.raises(Failed, match=r"HardFault in answer.*main\.c:\d+"):
+            wait(0.1)
+
+
+def test_a_reset_fails_a_window_of_good_frames(board):
+    board.frame()
+    board.write("r")
+    with pytest.raises(Failed, match="reset while it was watched"):
         board.check_frames()

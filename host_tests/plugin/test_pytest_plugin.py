@@ -9,6 +9,12 @@ import sys
 import pytest
 
 from host_tests.fixture.builder import REPOSITORY, copy_project, fixture_image
+from ralph_hil.config.project import load_project
+from ralph_hil.config.virtual import VirtualBoard
+from ralph_hil.gate.model import BUILD, Check, GateRequest, Verdict
+from ralph_hil.gate.runner import run_gate
+from ralph_hil.sim.registry import create_board, remove_board
+from ralph_hil.sim.serve import serve
 
 USES_THE_BOARD = "def test_frame(hil):\n    assert hil.frame().values\n"
 UNREACHABLE = ("--hil-probe", "remote:127.0.0.1:{port}", "--hil-port", "socket://127.0.0.1:{port}")
@@ -76,6 +82,25 @@ def test_a_missing_bench_ends_the_session_with_no_verdict(tmp_path, closed_port)
     assert "ralph-hil: no verdict" in output
 
 
+def test_a_bad_address_fails_its_test_and_the_session_goes_on(tmp_path):
+    source = "def test_address(hil):\n    hil.probe.read32(0x30000000)\n" + USES_THE_BOARD
+    code, output = run_pytest(copy_project(tmp_path), f"--hil-image={fixture_image()}", source=source)
+    assert (code, "1 failed, 1 passed" in output) == (1, True), output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("temperature_c", "verdict"), [(-3, Verdict.PASS), (-4, Verdict.FAIL)])
+def test_a_test_that_uses_it_decides_a_storys_check(tmp_path, temperature_c, verdict):
+    (copy_project(tmp_path) / "test_cold.py").write_text(
+        "def test_cold(hil, hil_sensor):\n"
+        f"    hil_sensor.temperature_c = {temperature_c}\n"
+        "    assert hil.frame().values['temperature'] == -3\n"
+    )
+    checks = (BUILD, Check("pytest", "test_cold.py"))
+    result = run_gate(GateRequest(load_project(tmp_path), ("sim",), checks, tmp_path / "evidence"), lambda event: None)
+    assert (result.stages[-1].name, result.verdict) == ("checks", verdict), result.diagnosis
+
+
 @pytest.fixture
 def closed_port():
     with socket.socket() as reserved:
@@ -97,10 +122,6 @@ def test_a_wrong_set_up_gets_one_message_and_no_traceback(tmp_path, boards_yaml,
 
 @pytest.mark.slow
 def test_hil_tests_pass_on_a_board_behind_a_probe_and_a_port_and_skip_what_needs_the_virtual_one():
-    from ralph_hil.config.virtual import VirtualBoard
-    from ralph_hil.sim.registry import create_board, remove_board
-    from ralph_hil.sim.serve import serve
-
     try:
         with serve(create_board("served", VirtualBoard())) as served:
             options = ["--board", "f407", "--hil-probe", served.probe_id, "--hil-port", served.port_url]

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,7 +33,7 @@ def demo(
     create_project(root, vcs)
     _introduce(root, vcs, boards, tool)
 
-    agent = {"tool": tool, "model": model} if tool else {"agent_command": agent_command()}
+    agent: dict[str, Any] = {"tool": tool, "model": model} if tool else {"agent_command": agent_command()}
     exit_code: int = ExitCode.FAIL
     try:
         exit_code = run_with(root, board=boards, vcs=vcs, **agent)
@@ -80,7 +80,7 @@ def _introduce(root: Path, vcs: str, boards: list[str], tool: str | None) -> Non
     say("The skeleton has no tests and sends nothing, so two stages of the baseline are red.\n")
 
 
-def _say_how_to_go_on(root: Path, vcs: str, boards: list[str], agent: dict[str, str | None]) -> None:
+def _say_how_to_go_on(root: Path, vcs: str, boards: list[str], agent: dict[str, Any]) -> None:
     from ralph_hil.demo.agent import shell_line
 
     options = [("vcs", vcs), *(("board", name) for name in boards), *agent.items()]

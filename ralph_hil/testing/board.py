@@ -8,13 +8,16 @@ import pytest
 
 from ralph_hil.bench.connection import Connection
 from ralph_hil.bench.image import Image
-from ralph_hil.bench.probe import Probe
+from ralph_hil.bench.probe import CoreState, Probe
 from ralph_hil.config.layout import Layout
 from ralph_hil.errors import UsageError, VirtualLimitError
 from ralph_hil.frames.capture import Chunk
 from ralph_hil.frames.decoder import Frame
 from ralph_hil.frames.findings import Judgement
 from ralph_hil.frames.judge import FrameJudge, watch_time_s
+from ralph_hil.gate.diagnosis.core_monitor import CoreMonitor
+from ralph_hil.gate.diagnosis.fault import explain_stop
+from ralph_hil.gate.diagnosis.source_map import SourceMap
 from ralph_hil.testing import variables
 from ralph_hil.testing.inbox import Inbox
 
@@ -34,6 +37,9 @@ class BoardUnderTest:
         self._connection = connection
         self._layout = layout
         self._inbox = Inbox(layout)
+
+    def __repr__(self) -> str:
+        return f"<board {self.name}>"
 
     @property
     def now_s(self) -> float:
@@ -76,6 +82,8 @@ class BoardUnderTest:
     def listen(self, duration_s: float) -> list[Frame]:
         """Let time pass, and take every frame that is waiting or arrives. `time.sleep` stops a virtual board."""
         self._receive(duration_s, self._inbox.add)
+        if crash := self._crash():  # or a crash would pass for the silence that a test expects
+            pytest.fail(f"{self.name}: {crash}")
         frames = list(self._inbox.frames)
         self._inbox.frames.clear()
         return frames
@@ -86,9 +94,10 @@ class BoardUnderTest:
         self._inbox.clear()
 
     def check_frames(self) -> Judgement:
-        """Watch one window from now, and fail unless count, range and period are as boards.yaml says."""
+        """Watch one window from now, and fail unless count, range and period are right, with no fault or reset."""
         layout, boot_time_s = self._required_layout(), self._connection.config.boot_time_s
         self.discard()
+        CoreMonitor(self.probe).poll(0)  # forgets earlier resets
         start_s, chunks = self.now_s, list[Chunk]()
         self._receive(watch_time_s(layout, boot_time_s, self.jitter_s), chunks.append)
         judge = FrameJudge(layout, jitter_s=self.jitter_s, start_s=start_s, boot_time_s=boot_time_s)
@@ -97,7 +106,11 @@ class BoardUnderTest:
             self._inbox.add(chunk)
         self._inbox.frames.clear()
         judgement = judge.finish(self.now_s)
-        if not judgement.passed:
+        core = CoreMonitor(self.probe)
+        core.poll(0)
+        if core.reset_times_s:
+            self._fail("the chip reset while it was watched.")
+        if core.has_stopped or not judgement.passed:
             self._fail(" ".join([judgement.summary, *judgement.hints]))
         return judgement
 
@@ -146,4 +159,12 @@ class BoardUnderTest:
         virtual = self._connection.virtual
         if virtual and (missing := virtual.stuck_on_unmodelled()):
             raise VirtualLimitError(missing, "Run this test on a real board.")
-        pytest.fail(f"{self.name}: {problem} {self._inbox.describe_text()}")
+        pytest.fail(f"{self.name}: {problem} {self._inbox.describe_text()}\n{self._crash()}".strip())
+
+    def _crash(self) -> str:
+        """A halted core is none: the test may have halted it."""
+        core = CoreMonitor(self.probe)
+        core.poll(0)
+        if not core.has_stopped or self.probe.state() is CoreState.HALTED:
+            return ""
+        return explain_stop(self.probe, SourceMap(self.image)).as_finding().summary
