@@ -139,6 +139,12 @@ def test_ctrl_c_is_never_swallowed_by_a_callback():
 
 def test_another_version_of_unicorn_is_refused_with_the_remedy(monkeypatch):
     monkeypatch.setattr(engine.unicorn, "__version__", "2.2.0")
-    engine._counter_offset.cache_clear()
     with pytest.raises(VirtualLimitError, match=r"unicorn==2\.1\.4"):
+        engine._load_library()
+
+
+def test_a_build_of_unicorn_whose_counter_is_not_found_is_refused(monkeypatch):
+    monkeypatch.setattr(engine, "_SEARCHED_WORDS", 4)
+    engine._counter_offset.cache_clear()
+    with pytest.raises(VirtualLimitError, match="instruction counter was not found"):
         engine.Engine()

@@ -88,6 +88,7 @@ EXACT_WAITS = {
         'ASM("cpsid i"); for (;;) { GPIOA(0x14) ^= 1 << 5; for (volatile int n = 0; n < 100000; n++) {} }'
     ),
     "HardFault_Handler": Wait("REG(0x30000000) = 0"),
+    "a HardFault_Handler that returns": Wait("REG(0x30000000) = 0", "void hard_fault(void) {}"),
     "an interrupt that is never cleared": Wait(
         "while (WAITING) {}", "void usart2(void) { USART2(0); }", "REG(0xE000E104) = 1 << 6; USART2(0xC) |= 0x80"
     ),

@@ -33,8 +33,6 @@ def sim(
     from ralph_hil.config.project import find_root, load_project
     from ralph_hil.sim.serve import serve
 
-    if any(value is not None and math.isnan(value) for value in (temperature, humidity, duration)):
-        raise UsageError("--temperature, --humidity and --duration take a number.", "Write it like 23.5.")
     project = load_project(directory) if board != "sim" or find_root(directory) else None
     config = _virtual_config(project, board)
     virtual = _power_up(board, config, project, image, _parse_address(address))

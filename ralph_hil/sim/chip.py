@@ -79,14 +79,21 @@ class Chip:
 
     # -- running
 
-    def run(self, duration_s: float, *, until_halted: bool = False) -> None:
+    def run(self, duration_s: float) -> None:
         """Advance virtual time. What the firmware does is the same however a span is cut into calls."""
+        self._run(duration_s, self.wall_deadline, until_halted=False)
+
+    def run_until_halted(self, longest_s: float) -> None:
+        """For the probe, which must still answer after the wall deadline."""
+        self._run(longest_s, None, until_halted=True)
+
+    def _run(self, duration_s: float, wall_deadline: float | None, *, until_halted: bool) -> None:
         timeline, cpu = self._timeline, self.cpu
         self._end_of_run.start(duration_s)
         self._is_running = True
         with self._engine.guarding_callbacks():
             while self._is_running and not (until_halted and cpu.halted):
-                if self.wall_deadline is not None and time.monotonic() > self.wall_deadline:
+                if wall_deadline is not None and time.monotonic() > wall_deadline:
                     raise self._out_of_wall_time()
                 if self._requested_reset:
                     self.reset(self._requested_reset)
@@ -106,10 +113,8 @@ class Chip:
             self._pace.note_sleep()
             timeline.cycles = timeline.next_due
             return
-        if cpu.priorities.pending and self._take_interrupt():
-            self._pace.note_entry()
-            if timeline.next_due <= timeline.cycles or cpu.halted or cpu.exceptions.locked_up:
-                return
+        if cpu.priorities.pending and self._take_interrupt() and (cpu.halted or cpu.exceptions.locked_up):
+            return
         self._pace.advance()
 
     def _take_interrupt(self) -> bool:

@@ -15,7 +15,6 @@ from typing import Any
 
 import unicorn
 from unicorn import arm_const
-from unicorn.unicorn_py3.unicorn import uclib
 
 from ralph_hil.errors import VirtualLimitError
 
@@ -47,8 +46,24 @@ class _Block(ctypes.Structure):
 
 _NEW_BLOCK = ctypes.CFUNCTYPE(None, _pointer, ctypes.POINTER(_Block), _pointer, _pointer)
 
-# The same library again, without argument checks and without letting go of the interpreter's lock.
-_library = ctypes.PyDLL(uclib._name, handle=uclib._handle)
+
+def _unsupported(what: str) -> VirtualLimitError:
+    return VirtualLimitError(
+        f"The virtual board cannot use this build of unicorn {unicorn.__version__}: {what}.",
+        f"Install the wheel that it was made for: pip install --force-reinstall unicorn=={SUPPORTED_VERSION}",
+    )
+
+
+def _load_library() -> ctypes.PyDLL:
+    """Unicorn's own library again, without argument checks and without letting go of the interpreter's lock."""
+    if unicorn.__version__ != SUPPORTED_VERSION:
+        raise _unsupported(f"it needs {SUPPORTED_VERSION}")
+    from unicorn.unicorn_py3.unicorn import uclib
+
+    return ctypes.PyDLL(uclib._name, handle=uclib._handle)
+
+
+_library = _load_library()
 
 
 class Stop(IntEnum):
@@ -99,6 +114,8 @@ class Engine:
         """Instructions begun in the current run; zero between runs."""
         self.limit = ctypes.c_size_t.from_address(counter + ctypes.sizeof(ctypes.c_size_t))
         """Lower it to end the run. `emu_stop` inside an I/O callback would repeat the instruction on resuming."""
+        self.refused_address = _u64.from_address(self._uc._uch.value + _refused_address_offset())
+        """What a run that ended with REFUSED_ACCESS asked for."""
         self.executed = 0
         """Instructions of the last run."""
         self._begin, self._count = _u64(), ctypes.c_size_t()
@@ -180,11 +197,6 @@ class Engine:
     def _forget_it_state(self) -> None:
         # Before a memory hook Unicorn writes the IT state back, and translated code relies on its being zero.
         self._epsr.write(THUMB_BIT)
-
-    @property
-    def refused_address(self) -> int:
-        """The address that a run ended with REFUSED_ACCESS asked for."""
-        return _u64.from_address(self._uc._uch.value + _refused_address_offset()).value
 
     def forget_pages(self) -> None:
         self._uc.ctl(unicorn.UC_CTL_TLB_FLUSH, unicorn.UC_CTL_IO_WRITE)
@@ -298,13 +310,6 @@ def _stop_for(status: int) -> Stop:
     raise VirtualLimitError(f"The virtual core's emulator gave up: {unicorn.UcError(status)}.", "Use a real board.")
 
 
-def _unsupported(what: str) -> VirtualLimitError:
-    return VirtualLimitError(
-        f"The virtual board cannot use this build of unicorn {unicorn.__version__}: {what}.",
-        f"Install the wheel that it was made for: pip install --force-reinstall unicorn=={SUPPORTED_VERSION}",
-    )
-
-
 _SEARCHED_WORDS = 256
 _SPIN = bytes.fromhex("fee7")  # b .
 _LOAD = bytes.fromhex("0068")  # ldr r0, [r0]
@@ -312,8 +317,6 @@ _LOAD = bytes.fromhex("0068")  # ldr r0, [r0]
 
 def _experiment(code: bytes) -> tuple[Any, "ctypes.Array[ctypes.c_size_t]"]:
     """A bare engine holding `code`, and the first words of its private structure."""
-    if unicorn.__version__ != SUPPORTED_VERSION:
-        raise _unsupported(f"it needs {SUPPORTED_VERSION}")
     uc = _new_unicorn()
     if uc.ctl_get_page_size() != PAGE_SIZE:
         raise _unsupported("its pages are not 1 KiB")

@@ -162,9 +162,9 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
         chip, size = self._chip, self._size
         address = self._take_address(size)
         if address == DHCSR and chip.runs_flash_algorithm:
-            chip.run(POLL_RUNS_FLASH_ALGORITHM_S, until_halted=True)
+            chip.run_until_halted(POLL_RUNS_FLASH_ALGORITHM_S)
         elif address == DHCSR and self._polls_advance_time:
-            chip.run(POLL_RUNS_S, until_halted=True)
+            chip.run_until_halted(POLL_RUNS_S)
         return chip.read(address, size) << 8 * (address & 3)
 
     @property

@@ -61,8 +61,8 @@ static void start_board(void) {
     RCC(8) = 5 << 10 | 4 << 13 | 2;
     RCC(0x30) |= 1;
     RCC(0x40) |= 1 << 17 | 3;
-    GPIOA(0) |= 2 << 4 | 1 << 10;
-    GPIOA(0x20) = 7 << 8;
+    GPIOA(0) |= 2 << 4 | 2 << 6 | 1 << 10;
+    GPIOA(0x20) = 0x77 << 8;
     USART2(8) = 365;
     USART2(0xC) = 0x200C;
     TIM2(0x28) = 83;

@@ -166,7 +166,7 @@ class Cpu:
         self.exceptions.fault(Vector.BUS_FAULT, Cfsr.PRECISERR | Cfsr.BFARVALID)
 
     def _handle_refused(self) -> None:
-        address = self._engine.refused_address
+        address = self._engine.refused_address.value
         if not self.fetch_was_refused:
             self._fault_access(address)
         elif any(address in region for region in EXECUTE_NEVER):

@@ -40,7 +40,8 @@ class Mark:
     def _rest_of_state(self) -> object:
         registers, priorities = self._cpu.registers, self._cpu.priorities
         floats = registers.values[CONTROL] & FP_ACTIVE and registers.floating.read()
-        return self._memory.copy_ram(), floats, priorities.pending, priorities.event, priorities.active[:]
+        exceptions = priorities.pending, priorities.event, priorities.active[:], self._cpu.exceptions.cfsr
+        return self._memory.copy_ram(), floats, exceptions
 
     def registers_are_back(self) -> bool:
         return self._timeline.changes == self._changes and self._cpu.registers.values == self._registers

@@ -89,6 +89,7 @@ class Memory:
         if needed == EXECUTE:
             if memory is self.ccm:
                 return None
+            self.code_is_stale |= page not in self.code_pages  # so that it too is searched for unmasking
             self.code_pages.add(page)
         elif needed == WRITE and page not in self._written_pages:
             self._written_pages.add(page)

@@ -57,9 +57,11 @@ class Pace:
     def advance(self) -> None:
         """Bring the core closer to the next alarm."""
         timeline, cpu, traffic = self._timeline, self._cpu, self._traffic
-        room = timeline.next_due - timeline.cycles
         if self._switches != cpu.exceptions.switches:
-            self._plan_after_switch(room)
+            self._plan_after_switch()
+        room = timeline.next_due - timeline.cycles
+        if room <= 0:
+            return
         if self._counters.alerted:
             self._without_poll_alerts(self._counters.hurry)
         elif traffic.alerted:
@@ -77,8 +79,8 @@ class Pace:
         self._look_at = self._not_before = 0
         self._traffic.note_idle()
 
-    def note_entry(self) -> None:
-        """Interrupts that follow one another with nothing else changing are an idle loop as well."""
+    def _look_for_storm(self) -> None:
+        """Exceptions that follow one another with nothing else changing are an idle loop as well."""
         if self._timeline.changes != self._calm_changes:
             self._calm_changes, self._calm_entries, self._storm_look = self._timeline.changes, 0, FIRST_STORM_LOOK
             return
@@ -92,14 +94,16 @@ class Pace:
         elif self._calm_entries >= self._storm_look + STORM_LOOK_ENTRIES:
             self._storm_look *= 4
 
-    def _plan_after_switch(self, room: int) -> None:
+    def _plan_after_switch(self) -> None:
         self._switches = self._cpu.exceptions.switches
         self._traffic.alerted = self._counters.alerted = False
         if self._cpu.priorities.active:
+            self._look_for_storm()
             self._look_at = self._timeline.cycles + SETTLE_IN_HANDLER
             return
         self._traffic.last_return = self._timeline.executed
         # End at a whole number of periods before the alarm, so that no remainder is left after the skip.
+        room = self._timeline.next_due - self._timeline.cycles
         wait = self._settle + (room - self._settle) % self._period
         self._look_at = max(self._timeline.cycles + wait, self._not_before)
 

@@ -64,8 +64,10 @@ class SystemControl(Peripheral):
 
     def _interrupt_state(self) -> int:
         priorities = self._cpu.priorities
-        value = sum(bit for bit, number in PEND_BITS if priorities.pending >> number & 1)
-        value |= priorities.first_pending() << VECTPENDING_SHIFT | ISRPENDING * bool(priorities.pending >> FIRST_IRQ)
+        value = 0
+        if pending := priorities.pending:  # an RTOS reads this in every critical section
+            value = sum(bit for bit, number in PEND_BITS if pending >> number & 1)
+            value |= priorities.first_pending() << VECTPENDING_SHIFT | ISRPENDING * bool(pending >> FIRST_IRQ)
         if priorities.active:
             value |= priorities.active[-1] | RETTOBASE * (len(priorities.active) == 1)
         return value
