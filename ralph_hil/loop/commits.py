@@ -76,7 +76,7 @@ def _try_to_land(session: Session, with_user_edits: bool) -> str:
         return ""
     if journal.work and (unproved := journal.work.changes.keys() & journal.held_changes.keys()):
         return f"{journal.work.story_id} has unproved edits in {listed(unproved)}. Let `ralph-hil run` finish it first."
-    uncommitted = session.vcs.uncommitted()
+    uncommitted = session.vcs.uncommitted({*journal.held_changes, *session.driver_paths})
     if not with_user_edits and (user_files := _user_files(session, uncommitted)):
         return f"Your own edits in {listed(user_files)} would go along. Look them over, then run `ralph-hil commit`."
     journal.commit = commit = Commit(

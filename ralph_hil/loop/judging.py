@@ -66,9 +66,7 @@ class Judge:
                 "no-change",
                 "The story was claimed, but no file was changed, and no check of its own could prove it.",
             )
-        snapshot = session.snapshot_of(work)
-        changes = [change for change in session.workspace.changes(snapshot) if change.path in work.changes]
-        damage = session.workspace.text_damage(snapshot, changes)
+        damage = session.workspace.text_damage(session.snapshot_of(work), work.changes)
         return ("text-damaged", "\n".join(damage)) if damage else None
 
     def story(
