@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ralph_hil.errors import UsageError, VcsError
-from ralph_hil.workspace.git_client import GitClient, join_records, split_records
+from ralph_hil.workspace.git_client import GitClient, join_records, narrowing_to, split_records
 from ralph_hil.workspace.git_commit import GitCommit, refuse_unfinished_operation
 from ralph_hil.workspace.ignore_rules import read_rules
 from ralph_hil.workspace.paths import folder_of, join, name_of, parents
@@ -113,9 +113,9 @@ class Git:
             stamp=stamp,
         )
 
-    def _index(self) -> dict[str, str]:
+    def _index(self, among: Collection[str] = ()) -> dict[str, str]:
         """Path -> tag, mode, object and stage."""
-        records = split_records(self._git.run("ls-files", "-z", "-v", "--stage", "--", self._project))
+        records = split_records(self._git.run("ls-files", "-z", "-v", "--stage", *self._pathspecs(among)))
         return {self._from_root(path): entry for entry, _, path in (record.partition("\t") for record in records)}
 
     def _hidden_edits(self, index: dict[str, str]) -> set[str]:
@@ -127,12 +127,15 @@ class Git:
         ids = self._git.run("hash-object", "--stdin-paths", stdin=names).decode().split()
         return {path for path, object_id in zip(marked, ids, strict=True) if object_id not in index[path]}
 
-    def _status_lines(self, *options: str) -> Iterator[_Line]:
+    def _status_lines(self, *options: str, among: Collection[str] = ()) -> Iterator[_Line]:
         command = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty", *options)
-        for record in split_records(self._git.run(*command, "--", self._project)):
+        for record in split_records(self._git.run(*command, *self._pathspecs(among))):
             if record[0] in _FIELDS_BEFORE_PATH:
                 *fields, path = record.split(" ", _FIELDS_BEFORE_PATH[record[0]])
                 yield _Line(self._from_root(path), fields)
+
+    def _pathspecs(self, paths: Collection[str]) -> list[str]:
+        return narrowing_to([self._from_top(path) for path in paths], self._project)
 
     def _ignore_rules(self, paths: Collection[str], submodules: Collection[str]) -> dict[str, list[str]]:
         inside = {folder_of(path) for path in paths if name_of(path) == ".gitignore"}.union(submodules)
@@ -149,7 +152,8 @@ class Git:
         return file_stamp(self._git.git_dir / "index")
 
     def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
-        found = {line.path for line in self._status_lines("--untracked-files=all")} | self._hidden_edits(self._index())
+        found = {line.path for line in self._status_lines("--untracked-files=all", among=among or ())}
+        found |= self._hidden_edits(self._index(among or ()))
         return found if among is None else found.intersection(among)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
@@ -188,4 +192,7 @@ class Git:
         return posixpath.normpath(join(self._prefix, path))
 
     def _from_root(self, from_top: str) -> str:
-        return from_top[len(self._prefix) + 1 :] if self._prefix else from_top
+        if not self._prefix:
+            return from_top
+        inside = from_top.removeprefix(f"{self._prefix}/")
+        return inside if inside != from_top else posixpath.relpath(from_top, self._prefix)

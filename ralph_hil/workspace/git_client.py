@@ -1,7 +1,7 @@
 """Running git."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from ralph_hil.workspace.vcs import QUERY_TIMEOUT_S, failure
 
 # Without optional locks a query never writes the index, so a kill during one leaves no lock.
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+_ARGUMENTS_LIMIT = 4000  # characters
 _SETTINGS = ("-c", "i18n.commitEncoding=UTF-8", "-c", "i18n.logOutputEncoding=UTF-8", "-c", "core.quotePath=false")
 
 
@@ -19,6 +20,12 @@ def split_records(output: bytes) -> list[str]:
 
 def join_records(records: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{record}\0" for record in records))
+
+
+def narrowing_to(paths_from_top: Collection[str], otherwise: str = ".") -> list[str]:
+    """Pathspecs that spare git the whole tree, where they fit on any command line."""
+    pathspecs = [f":(literal){path}" for path in paths_from_top]
+    return ["--", *(pathspecs if 0 < sum(map(len, pathspecs)) < _ARGUMENTS_LIMIT else [otherwise])]
 
 
 class GitClient:
@@ -68,6 +75,10 @@ class GitClient:
     @cached_property
     def null_id(self) -> str:
         return "0" * len(self.line("hash-object", "--stdin"))
+
+    @cached_property
+    def pre_commit_hook(self) -> Path:
+        return self.git_path("hooks/pre-commit")
 
     def git_path(self, name: str) -> Path:
         """Linked work trees and core.hooksPath move some files out of `git_dir`."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ralph_hil.errors import VcsError
 from ralph_hil.storage import writing
 from ralph_hil.workspace.clients import is_in_use, wait_for_orphan
-from ralph_hil.workspace.git_client import GitClient, join_records, split_records
+from ralph_hil.workspace.git_client import GitClient, join_records, narrowing_to, split_records
 from ralph_hil.workspace.vcs import COMMIT_TIMEOUT_S, failure
 
 _UNFINISHED = {
@@ -92,14 +92,14 @@ class GitCommit:
         """Input for --index-info that makes these paths as they are in `commit`; mode 0 removes one."""
         entries = {path: f"0 {self._git.null_id}\t{path}" for path in paths}
         if commit and entries:
-            for record in split_records(self._git.run("ls-tree", "-r", "-z", commit)):
+            for record in split_records(self._git.run("ls-tree", "-r", "-z", commit, *narrowing_to(entries))):
                 if (path := record.partition("\t")[2]) in entries:
                     entries[path] = record
         return entries
 
     def _commit(self, tree: str) -> None:
         options, env = ["--no-edit"], self._private_index
-        if self._git.git_path("hooks/pre-commit").exists():
+        if self._git.pre_commit_hook.exists():
             options, env = ["--edit", "--no-status"], env | self._guard_against_hook(tree)
         command = ("commit", "--quiet", "--cleanup=whitespace", *options, "--file", str(self._message_path))
         result = self._git.attempt(*command, env=env, timeout_s=COMMIT_TIMEOUT_S)

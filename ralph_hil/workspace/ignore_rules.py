@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -20,7 +21,7 @@ def read_rules(path: Path) -> list[str]:
 
 def compile_patterns(patterns: Iterable[str]) -> GitIgnoreSpec:
     """As in git, a malformed pattern matches nothing."""
-    compiled = []
+    compiled: list[Any] = []
     for pattern in patterns:
         with suppress(ValueError):
             compiled.extend(GitIgnoreSpec.from_lines([pattern]).patterns)

@@ -11,7 +11,15 @@ from typing import Any
 from ralph_hil.errors import UsageError, VcsError
 from ralph_hil.workspace.ignore_rules import IgnoreRules
 from ralph_hil.workspace.paths import join
-from ralph_hil.workspace.svn_client import Item, SvnClient, property_value, svn_failure, target, unicode_name
+from ralph_hil.workspace.svn_client import (
+    Item,
+    SvnClient,
+    local_name,
+    property_value,
+    svn_failure,
+    target,
+    unicode_name,
+)
 from ralph_hil.workspace.svn_commit import SvnCommit
 from ralph_hil.workspace.svn_schedule import SCHEDULED, restore_schedule
 from ralph_hil.workspace.vcs import Status, file_stamp
@@ -33,22 +41,31 @@ class Svn:
 
     def position(self) -> str:
         query = "SELECT repos_path FROM nodes WHERE op_depth = 0 AND local_relpath = ?"
-        return f"^/{self._look_up(query, unicode_name(self._prefix)) or ''}@{self._highest_revision()}"
+        place = "".join(path for (path,) in self._query(query, unicode_name(self._prefix)))
+        return f"^/{place}@{self._highest_revision()}"
 
     def _highest_revision(self) -> int:
-        return int(self._look_up("SELECT max(revision) FROM nodes WHERE op_depth = 0 AND file_external IS NULL"))
+        return int(self._query("SELECT max(revision) FROM nodes WHERE op_depth = 0 AND file_external IS NULL")[0][0])
 
-    def _look_up(self, query: str, *values: str) -> Any:
+    def _versioned_paths(self) -> dict[str, bool]:
+        """Each with whether it is a file external. `svn status --verbose` takes several times as long."""
+        inside = join(self._prefix, "")
+        query = (
+            "SELECT substr(local_relpath, length(?1) + 1), file_external IS NOT NULL FROM nodes"
+            " WHERE presence IN ('normal', 'incomplete') AND substr(local_relpath, 1, length(?1)) = ?1"
+        )
+        return {local_name(path): bool(external) for path, external in self._query(query, unicode_name(inside)) if path}
+
+    def _query(self, query: str, *values: str) -> list[Any]:
         """No svn command shows the revision of a commit that only deleted files, so this reads svn's database."""
         try:
             if not self._database.is_file():
                 raise sqlite3.OperationalError("it is missing")
             with closing(sqlite3.connect(self._database)) as database:
                 database.execute("PRAGMA query_only = ON")
-                row = database.execute(query, values).fetchone()
+                return database.execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise VcsError(f"Cannot read {self._database}: {error}.", "Run `svn cleanup` or `svn upgrade`.") from error
-        return row[0] if row else None
 
     def check_access(self) -> None:
         local = self._svn.attempt("info", ".")
@@ -66,15 +83,16 @@ class Svn:
 
     def status(self) -> Status:
         stamp = self.stamp()
-        items = self._svn.items([""], "--verbose")
+        items, versioned = self._svn.items([""]), self._versioned_paths()
+        file_externals = {path for path, is_external in versioned.items() if is_external}
         ours = {path: item for path, item in items.items() if item.versioned and not item.external}
         properties = self._all_properties()
         self._ignore_rules = _ignore_rules(properties)
         return Status(
             revision=str(self._highest_revision()),
-            tracked=frozenset(ours) - {""},
+            tracked=frozenset(versioned.keys() - file_externals),
             modified=frozenset(path for path, item in ours.items() if item.modified and not self._is_folder(path)),
-            foreign=frozenset(path for path, item in items.items() if item.external),
+            foreign=frozenset(path for path, item in items.items() if item.external) | file_externals,
             prefix=self._prefix,
             ignore_rules=self._ignore_rules,
             scheduled={path: item.state for path, item in ours.items() if item.state in SCHEDULED},

@@ -18,7 +18,7 @@ from ralph_hil.workspace.paths import folders_of, is_code, is_within
 from ralph_hil.workspace.products import Products
 from ralph_hil.workspace.protection import Protection
 from ralph_hil.workspace.scope import Scope
-from ralph_hil.workspace.snapshot import Change, ChangeKind, PutBack, Snapshot
+from ralph_hil.workspace.snapshot import Change, PutBack, Snapshot
 from ralph_hil.workspace.store import Store
 from ralph_hil.workspace.text_damage import describe_damage
 from ralph_hil.workspace.tree import UNREADABLE, Entry, Listing, Tree
@@ -126,7 +126,7 @@ class Workspace:
         if not paths and self._vcs.stamp() == snapshot.status.stamp:
             return snapshot
         adopted = frozenset(paths)
-        found = {path: status for path in adopted if (status := self._tree.stat(path))}
+        found = {path: times for path in adopted if (times := self._tree.stat(path))}
         status = replace(self._vcs.status(), ignore_rules=snapshot.status.ignore_rules)
         rules = IgnoreRules(status.ignore_rules, status.prefix)
         ignored = set(filter(rules.cover, adopted - status.tracked))
@@ -206,22 +206,17 @@ class Workspace:
         staged_path = patch_path.with_suffix(".staged.patch")
         self._vcs.restore_schedule(snapshot.status, lambda undone: append_to_patch(staged_path, [undone]))
 
-    def text_damage(self, snapshot: Snapshot, changes: Sequence[Change]) -> list[str]:
-        """One line for each file whose encoding or line endings were spoilt."""
+    def text_damage(self, snapshot: Snapshot, paths: Collection[str]) -> list[str]:
+        """One line for each of these files whose encoding or line endings were spoilt."""
         undo = Undo(self._tree, self._store, snapshot)
         found = []
-        for change in changes:
-            entry, is_new = self._tree.entry_at(change.path), change.kind == ChangeKind.ADDED
-            if (
-                entry is None
-                or entry.is_link
-                or entry.size > _TEXT_LIMIT_BYTES
-                or (is_new and not is_code(change.path))
-            ):
-                continue
-            damage = describe_damage(undo.original(change.path), self._tree.read(change.path))
-            if damage and not self._products.is_output(change.path, snapshot.image_folder):
-                found.append(f"{change.path} {damage}.")
+        for path in sorted(getattr(path, "path", path) for path in paths):
+            entry = self._tree.entry_at(path)
+            is_text = entry is not None and not entry.is_link and entry.size <= _TEXT_LIMIT_BYTES
+            if is_text and (path in snapshot.files or is_code(path)):
+                damage = describe_damage(undo.original(path), self._tree.read(path))
+                if damage and not self._products.is_output(path, snapshot.image_folder):
+                    found.append(f"{path} {damage}.")
         return found
 
     def write_patch(self, snapshot: Snapshot, paths: Collection[str], patch_path: Path) -> None:
