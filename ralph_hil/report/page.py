@@ -1,6 +1,7 @@
 """The morning report: one HTML file with no script, which loads nothing."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -27,6 +28,13 @@ def write_report(run_dir: Path, language: str | None = None, output: Path | None
     path = output or run_dir / REPORT_NAME
     files = RunFiles(run_dir, path.parent)
     view = RunView(load_record(run_dir), files)
+    page = _template().render(t=words, run=view, link=files.link, frame=plot, version=__version__)
+    write_atomically(path, page.encode())
+    return path
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ralph_hil.report"),
         autoescape=True,
@@ -35,9 +43,7 @@ def write_report(run_dir: Path, language: str | None = None, output: Path | None
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(t=words, run=view, link=files.link, frame=plot, version=__version__)
-    write_atomically(path, environment.get_template("page.html").render().encode())
-    return path
+    return environment.get_template("page.html")
 
 
 def _as_text(value: object) -> object:
