@@ -96,6 +96,12 @@ def test_a_vector_table_that_is_not_where_the_core_looks_is_refused(tmp_path):
         check_image(load_image(path), F407)
 
 
+def test_an_image_that_begins_with_less_than_a_word_is_judged_too(tmp_path):
+    first = ".placed : { BYTE(1) } > FLASH  .gap (NOLOAD) : { . += 0x100; } > FLASH"
+    with pytest.raises(ImageRejected, match="the core looks for it"):
+        check_image(load_image(build_beacon(tmp_path / "beacon.elf", first=first)), F407)
+
+
 def test_a_header_for_the_bootloader_may_come_before_the_vector_table(tmp_path):
     header = ".placed : { *(.placed) . = 0x200; } > FLASH"
     image = load_image(build_beacon(tmp_path / "app.elf", origin=0x0800_8000, extra=PLACED, first=header))

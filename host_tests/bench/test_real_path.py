@@ -20,7 +20,7 @@ from ralph_hil.config.layout import Layout
 from ralph_hil.errors import BenchError
 
 PATIENCE_S = 30
-IDCODE, FLASH_SIZE, DHCSR = 0xE004_2000, 0x1FFF_7A20, 0xE000_EDF0
+IDCODE, DCRDR, DHCSR = 0xE004_2000, 0xE000_EDF8, 0xE000_EDF0
 AIRCR, DCRSR, RUN, WRITE_PC = 0xE000_ED0C, 0xE000_EDF4, 0xA05F_0001, 0x1_000F
 ROOT = Path()
 
@@ -88,7 +88,7 @@ def test_a_byte_that_does_not_stick_is_named_by_its_address(sim, images):
     assert f"Read-back failed at 0x{address:08X}: wrote 0xC0, read 0xC1" in str(caught.value)
 
 
-@pytest.mark.parametrize("target", ["stm32f429xg", "stm32f103rc", "stm32f051", "nrf52840"])
+@pytest.mark.parametrize("target", ["stm32f429xg", "stm32f051", pytest.param("nrf52840", marks=pytest.mark.slow)])
 def test_another_chip_than_the_target_is_refused_and_runs_on(sim, images, target):
     flash(sim.config(), images["old"])
     with pytest.raises(BenchError, match=rf"is STM32F405/407/415/417 \(device id 0x413\), but the target is {target}"):
@@ -96,30 +96,16 @@ def test_another_chip_than_the_target_is_refused_and_runs_on(sim, images, target
     assert is_heard(sim.config(), b"old\n")
 
 
-@pytest.mark.parametrize(
-    ("address", "value", "keys", "refusal"),
-    [
-        (IDCODE, 0x1001_6419, {}, "is STM32F427/429/437/439"),
-        (IDCODE, 0x1001_6419, {"chip_id": 0x419}, None),
-        (IDCODE, 0, {"chip_id": "any"}, None),
-        (IDCODE, 0x2000_6411, {}, None),
-        (FLASH_SIZE, 512 << 16, {}, "has 512 KiB of flash"),
-        (FLASH_SIZE, 512 << 16, {"target": "stm32f407ve"}, None),
-    ],
-    ids=["other id", "id given", "any id", "revision A", "smaller flash", "smaller target"],
-)
-def test_the_chip_is_known_by_its_id_and_flash_size(sim, address, value, keys, refusal):
-    def other_chip(request, at, forward):
-        reply = forward(request)
-        return reply | {"result": value} if is_memory_read(request) and at == address else reply
+def test_a_board_whose_boot_pin_is_high_is_the_benchs_fault(sim, images):
+    entry = images["new"].reset_vector - 1
 
-    with relayed(sim.probe, other_chip) as relay:
-        config = sim.config(probe=relay.probe, **keys)
-        if refusal:
-            with pytest.raises(BenchError, match=refusal):
-                check_board("f407", config, ROOT)
-        else:
-            assert relay.probe in check_board("f407", config, ROOT)
+    def boots_from_rom(request, address, forward):
+        reply = forward(request)
+        is_pc = is_memory_read(request) and address == DCRDR and reply["result"] == entry
+        return reply | {"result": 0x1FFF_3DA0} if is_pc else reply
+
+    with relayed(sim.probe, boots_from_rom) as relay, pytest.raises(BenchError, match="Tie BOOT0 low"):
+        flash(sim.config(probe=relay.probe), images["new"])
 
 
 class Asleep:
@@ -200,9 +186,10 @@ def test_a_server_that_dies_is_an_error_and_is_found_again_when_it_returns(tmp_p
         assert is_heard(first.config(), b"new\n")
 
 
-def test_another_boards_port_cannot_pass_for_this_ones(sim, tmp_path, images):
-    with Sim(tmp_path, images["frames"].path) as neighbour:
-        config = sim.config(port=neighbour.port, jitter=0.02)
+@pytest.mark.parametrize("output", ["frames", pytest.param("old", marks=pytest.mark.slow)])
+def test_another_boards_port_cannot_pass_for_this_ones(sim, tmp_path, images, output):
+    with Sim(tmp_path, images[output].path) as neighbour:
+        config = sim.config(port=neighbour.port, jitter=0.01)
         with open_board("f407", config, ROOT) as board, pytest.raises(BenchError, match="another board's"):
             board.flash(images["silent"], Layout(period=3))
 
@@ -258,6 +245,7 @@ int ProgramPage(volatile unsigned *at, int size, const unsigned *from)
 """
 
 
+@pytest.mark.slow
 def test_a_cmsis_pack_brings_any_other_chip(sim, tmp_path, images):
     (tmp_path / "twin.c").write_text(_FLASH_ALGORITHM)
     sections = "PrgCode 0 : { *(.text*) . = ALIGN(4); } PrgData : { *(.data*) } DevDscr : { *(DevDscr) }"

@@ -8,15 +8,14 @@ from typing import Any
 
 from pyocd.probe.debug_probe import DebugProbe
 
+from ralph_hil.bench.elf import USUAL_RAM
 from ralph_hil.bench.session import F407_FAMILY, new_session, session_options
 from ralph_hil.config.project import BoardConfig
 from ralph_hil.errors import RalphError, UsageError
 
 # Option bytes, fuses and one-time memory are "flash" to a CMSIS pack. A wrong write there can lock a chip for good.
-_STM32_SYSTEM_AREA = range(0x1FF0_0000, 0x2000_0000)
+STM32_SYSTEM_AREA = range(0x1FF0_0000, 0x2000_0000)
 _NOT_PROGRAM_MEMORY = re.compile(r"opt|otp|uicr|fuse", re.IGNORECASE)
-# Many of pyOCD's targets leave some RAM out, so on other chips than ours a stack may be anywhere in this range.
-_USUAL_RAM = range(0x1000_0000, 0x4000_0000)
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ class Chip:
         return block.stop if end > block.stop else None
 
     def is_stack_top(self, address: int) -> bool:
-        ram = self.ram if F407_FAMILY.fullmatch(self.name) else (*self.ram, _USUAL_RAM)
+        # Many of pyOCD's own targets leave some RAM out.
+        ram = self.ram if F407_FAMILY.fullmatch(self.name) else (*self.ram, USUAL_RAM)
         return any(address - 1 in block for block in ram)
 
 
@@ -88,7 +88,7 @@ def _is_program_flash(region: Any) -> bool:
     return bool(
         region.is_flash
         and region.flash is not None
-        and region.start not in _STM32_SYSTEM_AREA
+        and region.start not in STM32_SYSTEM_AREA
         and not _NOT_PROGRAM_MEMORY.search(region.name or "")
     )
 

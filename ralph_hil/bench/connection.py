@@ -1,14 +1,15 @@
 """An open board. Real or virtual, it is a pyOCD probe and a pyserial port, and is flashed the same way."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ralph_hil.bench.chip import Chip, describe_chip
-from ralph_hil.bench.identity import require_chip
+from ralph_hil.bench.chip import STM32_SYSTEM_AREA, Chip, describe_chip
+from ralph_hil.bench.identity import is_known_stm32, require_chip
 from ralph_hil.bench.image import Image, ImageRejected, check_image
-from ralph_hil.bench.lease import lease_board, with_overrides
+from ralph_hil.bench.lease import lease_board, shared_lease, with_overrides
 from ralph_hil.bench.lock import Lock
 from ralph_hil.bench.port import Port, RealPort, VirtualPort
 from ralph_hil.bench.port_choice import find_port
@@ -33,6 +34,8 @@ BOOTLOADER_TIME_S = 5.0
 LONGEST_QUIET_CHECK_S = 3.0
 _VTOR = 0xE000_ED08
 _ERASED_WORD = 0xFFFF_FFFF
+_TEXT = re.compile(rb"[ -~\r\n]{8}")
+_STM32_WITH_BOOT0 = ("stm32f", "stm32g", "stm32l0", "stm32l1", "stm32l4")  # others may pass through ROM on any boot
 
 
 class Connection:
@@ -79,7 +82,7 @@ class Connection:
         """Whether every byte of the image is in the flash. Firmware is disturbed only if it keeps the probe out."""
         try:
             return self.probe.first_difference(image.segments) is None
-        except ChipSilent as error:
+        except (ChipSilent, MemoryFault) as error:
             self._reconnect_under_reset(error)
         is_same = self.probe.first_difference(image.segments) is None
         self.probe.resume()
@@ -99,13 +102,14 @@ class Connection:
         halted_s = self.now_s()
         self.probe.program(image.segments)
         self._read_back(image)
-        if layout and not self.virtual:
-            self._require_no_frames(layout, halted_s)
+        if not self.virtual:
+            self._require_silence(layout, halted_s)
         self.restart(image, before_start)
 
     def restart(self, image: Image, before_start: Callable[[], None] | None = None) -> None:
         """Reset the chip, which holds `image`, and throw away what was sent before."""
         self._halt_at_reset()
+        self._require_boot_from_flash()
         if not image.contains(self.chip.boot_address):
             self._boot_into(image)
         self.port.drain()
@@ -136,17 +140,26 @@ class Connection:
                 "Check the board's supply and the sector's write protection. If it repeats, the flash is worn out.",
             )
 
-    def _require_no_frames(self, layout: Layout, halted_s: float) -> None:
-        decoder = StreamDecoder(layout)
-        until_s = halted_s + min(layout.period_s * (1 + layout.period_tolerance), LONGEST_QUIET_CHECK_S)
-        while (chunk := self.port.read(until_s - self.now_s())).data:
-            if any(isinstance(event, Frame) for event in decoder.feed(chunk.data)):
-                raise BenchError(
-                    f"Frames arrive on {self.port.url} while {self.name} is halted: they are another board's.",
-                    "Name this board's own port with 'port:' or --port; 'ralph-hil boards' lists them.",
-                )
-            if chunk.time_s > until_s:
-                return
+    def _require_silence(self, layout: Layout | None, halted_s: float) -> None:
+        """Frames or text, that is: a halted chip's TX pin floats, and may pick up a few bytes."""
+        period_s = layout.period_s * (1 + layout.period_tolerance) if layout else 0.0
+        until_s = max(halted_s + min(period_s, LONGEST_QUIET_CHECK_S), self.now_s())
+        heard = bytearray()
+        while (chunk := self.port.read(until_s - self.now_s())).data and chunk.time_s <= until_s:
+            heard += chunk.data
+        events = StreamDecoder(layout).feed(bytes(heard)) if layout else []
+        if any(isinstance(event, Frame) for event in events) or _TEXT.search(heard):
+            raise BenchError(
+                f"Output arrives on {self.port.url} while {self.name} is halted, so it is another board's.",
+                "Name this board's own port with 'port:' or --port; 'ralph-hil boards' lists them.",
+            )
+
+    def _require_boot_from_flash(self) -> None:
+        if self.chip.name.startswith(_STM32_WITH_BOOT0) and self.probe.read_registers("pc")["pc"] in STM32_SYSTEM_AREA:
+            raise BenchError(
+                f"{self.name} boots into ST's ROM bootloader, not from its flash.",
+                "Tie BOOT0 low and cycle the power. If the serial adapter drives BOOT0, change 'rts' or 'dtr'.",
+            )
 
     def _require_a_way_to_boot(self, image: Image) -> None:
         boot_address = self.chip.boot_address
@@ -199,7 +212,7 @@ def open_board(
     """
     with ExitStack() as stack:
         if listen_only and isinstance(config, RealBoard) and (port or not config.labgrid):
-            config = with_overrides(config, probe, port)
+            config = with_overrides(shared_lease(name, config) or config, probe, port)
         else:
             config = stack.enter_context(lease_board(name, config, probe=probe, port=port))
         if isinstance(config, VirtualBoard):
@@ -264,7 +277,8 @@ def _identify_first(generic: Probe, chip: Chip, config: RealBoard) -> None:
     """Connecting writes a target's own registers. The STM32F4's are harmless on any chip; others' need not be."""
     with closing(generic), suppress(ChipSilent):
         generic.connect("attach")
-        require_chip(generic.try_read32, chip, config.chip_id)
+        if is_known_stm32(generic.try_read32):  # a sleeping chip reads as anything until its own target has connected
+            require_chip(generic.try_read32, chip, config.chip_id)
 
 
 def _connect(stack: ExitStack, probe: Probe, config: BoardConfig) -> Probe:

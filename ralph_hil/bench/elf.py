@@ -9,7 +9,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 MAGIC = b"\x7fELF"
-_LOWEST_RAM_ADDRESS = 0x1000_0000
+USUAL_RAM = range(0x1000_0000, 0x4000_0000)  # of a Cortex-M
 _VECTOR_SECTIONS = (".isr_vector", ".vectors", ".vector_table", ".intvec", "RESET")
 _VECTOR_SYMBOLS = ("__Vectors", "g_pfnVectors", "__vector_table", "_vector_table", "vector_table", "__isr_vector")
 
@@ -90,7 +90,7 @@ class Elf:
 
     def _is_in_ram(self, section: Any) -> bool:
         stored = self._stored(section)
-        return bool(section["sh_addr"] >= _LOWEST_RAM_ADDRESS and (not stored or stored.address != section["sh_addr"]))
+        return bool(section["sh_addr"] >= USUAL_RAM.start and (not stored or stored.address != section["sh_addr"]))
 
     def _bytes(self, offset: int, size: int) -> bytes:
         if offset + size > len(self._content):

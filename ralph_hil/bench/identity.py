@@ -72,6 +72,10 @@ def require_chip(read: ReadWord, chip: Chip, chip_id: int | Literal["any"] | Non
         _require_flash_size(read, chip)
 
 
+def is_known_stm32(read: ReadWord) -> bool:
+    return bool(_label(_device_id(read, _IDCODE)))
+
+
 def _device_id(read: ReadWord, address: int) -> int:
     device_id = (read(address) or 0) & 0xFFF
     # Revision A of the STM32F40x reports the STM32F2's id; the core tells them apart.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from intelhex import IntelHex
 
 from ralph_hil import textfile
-from ralph_hil.bench.elf import MAGIC, Elf, Segment, Symbol
+from ralph_hil.bench.elf import MAGIC, USUAL_RAM, Elf, Segment, Symbol
 from ralph_hil.config.project import BoardConfig
 from ralph_hil.errors import ExitCode, RalphError, UsageError
 
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from ralph_hil.bench.chip import Chip
 
 MAX_FILE_BYTES = 256 << 20
-_ANY_RAM = range(0x1000_0000, 0x4000_0000)
-_CHECK_LINKER = "Check the linker script, and that the link command uses it."
 
 
 class ImageRejected(RalphError):
@@ -156,7 +154,7 @@ def _image(path: Path, content: bytes, pieces: list[Segment], elf: Elf | None = 
         if second.address < first.end:
             raise ValueError(f"{first.name} and {second.name} overlap at 0x{second.address:08X}")
     vector_address = segments[0].address
-    if elf and _word_at(segments, vector_address) not in _ANY_RAM:
+    if elf and (_word_at(segments, vector_address) or 0) not in USUAL_RAM:
         vector_address = elf.named_vector_table() or vector_address  # a header for the bootloader may come first
     return Image(path, content, segments, vector_address, elf.ram_bytes() if elf else None)
 
@@ -177,7 +175,7 @@ def _require_inside_flash(image: Image, chip: "Chip") -> None:
             raise ImageRejected(
                 f"{image.path.name} lies outside flash at 0x{outside:08X}: {segment.name or 'its data'} takes "
                 f"0x{segment.address:08X}-0x{segment.end:08X}, and the {chip.name}'s flash is {chip.flash_text}.",
-                _CHECK_LINKER,
+                "Check the linker script, and that the link command uses it.",
             )
 
 

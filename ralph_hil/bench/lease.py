@@ -10,7 +10,7 @@ from typing import Any
 
 from ralph_hil.bench.lock import Lock
 from ralph_hil.bench.port_choice import find_port
-from ralph_hil.bench.probe_id import canonical, remote_address
+from ralph_hil.bench.probe_id import canonical, could_mean, remote_address
 from ralph_hil.bench.worker import run_in_child
 from ralph_hil.config.project import BoardConfig
 from ralph_hil.config.real import AUTO, Pool, RealBoard
@@ -41,7 +41,7 @@ def lease_board(
         importlib.import_module("ralph_hil.sim.board")  # once here, rather than in each child
         yield config
         return
-    if shared := _shared(name, config, probe):
+    if shared := shared_lease(name, config, probe):
         yield shared.model_copy(update={"port": port or shared.port})
         return
     config = with_overrides(config, probe, port)
@@ -109,10 +109,11 @@ def _leases() -> dict[str, Any]:
     return {}
 
 
-def _shared(name: str, config: RealBoard, probe: str | None) -> RealBoard | None:
+def shared_lease(name: str, config: RealBoard, probe: str | None = None) -> RealBoard | None:
+    """The board as this process or a parent has leased it, unless `probe` names another."""
     with suppress(KeyError, TypeError):
         lease = _leases()[name]
-        is_same_board = probe is None or canonical(probe) in canonical(lease["probe"])
+        is_same_board = probe is None or could_mean(probe, lease["probe"])
         if is_same_board and Lock(Path(lease["lock"])).is_held_with(lease["token"]):
             return _pinned(config, lease["probe"], lease["port"], lease["place"])
     return None

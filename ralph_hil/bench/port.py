@@ -30,6 +30,7 @@ _POLL_S = 0.02
 _WRITE_TIMEOUT_S = 5.0
 _DRAIN_TIMEOUT_S = 3.0
 _CHUNK_BYTES = 4096
+_WINDOWS_TRIES = 4  # a COM port stays busy for a moment after it was closed
 _CLOSE_OTHERS = "Close the terminal program, or whatever else has it open."
 
 
@@ -51,8 +52,8 @@ class Port(ABC):
         """The next bytes, as soon as there are any. Its data is empty if none came in time."""
 
     @abstractmethod
-    def drain(self) -> bytes:
-        """Throw away what has arrived or is on its way, and return it. Only a halted core stops sending."""
+    def drain(self) -> None:
+        """Throw away what has arrived or is on its way. Only a halted core stops sending."""
 
     def write(self, data: bytes) -> None:
         with self._using("writing to"):
@@ -102,9 +103,9 @@ class VirtualPort(Port):
             time_s, data = byte.time_s, data + byte.data
         return Chunk(time_s, data)
 
-    def drain(self) -> bytes:
-        held, self._next = self._next.data if self._next else b"", None
-        return held + bytes(self._line.read(self._line.in_waiting))
+    def drain(self) -> None:
+        self._next = None
+        self._line.reset_input_buffer()
 
     def _byte(self) -> Chunk:
         data = self._line.read(1)
@@ -114,11 +115,12 @@ class VirtualPort(Port):
 class RealPort(Port):
     """A thread listens all the time: the times are then right while the probe is busy, and no driver overflows."""
 
-    def __init__(self, url: str, baud: int, *, dtr: bool = True, rts: bool = True, jitter_s: float | None = None):
+    def __init__(self, url: str, baud: int, *, dtr: bool = True, rts: bool = False, jitter_s: float | None = None):
         super().__init__(url, _open(url, baud, dtr, rts))
         usual_jitter_s = NETWORK_JITTER_S if url.lower().startswith(("socket:", "rfc2217:")) else LOCAL_JITTER_S
         self._own_jitter_s = usual_jitter_s if jitter_s is None else jitter_s
         self._stall_s = 0.0
+        self._empty_at_s = 0.0  # when the listener last began a read that brought nothing
         self._chunks: deque[Chunk] = deque()
         self._backlog_bytes = 0
         self._has_overflowed = False
@@ -140,15 +142,20 @@ class RealPort(Port):
             raise BenchError(f"More than {MAX_BACKLOG_BYTES >> 20} MiB from {self.url} went unread.", "Read sooner.")
         return self._next(timeout_s)
 
-    def drain(self) -> bytes:
+    def drain(self) -> None:
         # Not reset_input_buffer(): it misses what the adapter or the network still holds, and hangs some servers.
-        drained = bytearray()
-        deadline = self.now_s() + _DRAIN_TIMEOUT_S
-        while self.now_s() < deadline and (data := self._next(max(self._own_jitter_s, _POLL_S)).data):
-            drained += data
-        self._has_overflowed = False
-        self._stall_s = 0.0
-        return bytes(drained)
+        started_s = last_byte_s = self.now_s()
+        while self.now_s() < started_s + _DRAIN_TIMEOUT_S:
+            # On the listener's word, not the clock's: it may not have had its turn yet.
+            empty_at_s = self._empty_at_s
+            chunk = self._next(_POLL_S)
+            if chunk.data:
+                last_byte_s = max(last_byte_s, chunk.time_s)
+            elif empty_at_s >= last_byte_s + self._own_jitter_s:
+                break
+        with self._changed:
+            self._chunks.clear()
+            self._backlog_bytes, self._has_overflowed, self._stall_s = 0, False, 0.0
 
     def close(self) -> None:
         self._closing.set()
@@ -193,9 +200,11 @@ class RealPort(Port):
         with self._changed:
             now_s = self.now_s()
             self._stall_s = max(self._stall_s, now_s - started_s - _POLL_S)
-            if self._backlog_bytes > MAX_BACKLOG_BYTES:
+            if not data:
+                self._empty_at_s = started_s
+            elif self._backlog_bytes > MAX_BACKLOG_BYTES:
                 self._has_overflowed = True
-            elif data:
+            else:
                 self._chunks.append(Chunk(now_s, data))
                 self._backlog_bytes += len(data)
                 self._changed.notify_all()
@@ -223,6 +232,11 @@ def _open(url: str, baud: int, dtr: bool, rts: bool) -> Any:
     except OSError as error:
         raise _explain(url, error) from error
     line.dtr, line.rts = dtr, rts
+    for _ in range(_WINDOWS_TRIES - 1 if sys.platform == "win32" and "://" not in url else 0):
+        with suppress(Exception):
+            line.open()
+            return line
+        time.sleep(0.25)
     try:
         line.open()
     except Exception as error:

@@ -28,3 +28,8 @@ def canonical(probe: str) -> str:
         host, port = address
         return f"{REMOTE_PREFIX}{'127.0.0.1' if host in _THIS_MACHINE else host}:{port}"
     return probe.lower()
+
+
+def could_mean(wanted: str, probe: str) -> bool:
+    """Part of a serial number will do; part of an address will not."""
+    return canonical(wanted) == canonical(probe) if remote_address(probe) else canonical(wanted) in canonical(probe)

@@ -89,7 +89,7 @@ class RealBoard(BoardSection):
     pyocd_options: Annotated[dict[str, str], AfterValidator(_check_pyocd_options)] = Field(default_factory=dict)
 
     dtr: bool = True
-    rts: bool = True
+    rts: bool = False  # many boards wire it to BOOT0, for serial download
     jitter_s: Annotated[Seconds | None, Field(alias="jitter")] = None
 
     max_flashes: Annotated[int, Field(gt=0)] = 200
