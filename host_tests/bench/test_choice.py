@@ -1,13 +1,10 @@
 """Which probe and which port. pyOCD's real ST-Link driver lists USB devices that are made up."""
 
 import errno
-from types import SimpleNamespace
 
 import pytest
-import usb.core
-from pyocd.probe.aggregator import PROBE_CLASSES
-from pyocd.probe.stlink import usb as stlink_usb
 
+from host_tests.bench.st_link import UsbStLink, made_up_usb
 from ralph_hil.bench import probe_choice
 from ralph_hil.bench.port_choice import SerialPort, choose_port
 from ralph_hil.bench.probe import ChipSilent, Probe
@@ -18,32 +15,9 @@ from ralph_hil.errors import BenchError, UsageError
 OPTIONS = {"target_override": "stm32f407vg"}
 
 
-class UsbStLink:
-    idVendor, idProduct, manufacturer, product = 0x0483, 0x374B, "STMicroelectronics", "STM32 STLink"
-
-    def __init__(self, serial, error_number=None):
-        self.serial_number = serial
-        self.error_number = error_number
-        self._ctx = SimpleNamespace(dispose=lambda _: None)
-
-    def get_active_configuration(self):
-        if self.error_number:
-            raise usb.core.USBError("libusb says no", errno=self.error_number)
-
-
 @pytest.fixture
 def usb_devices(monkeypatch):
-    devices = []
-
-    def find(find_all, custom_match=lambda _: True):
-        return [device for device in devices if custom_match(device)]
-
-    monkeypatch.setattr(stlink_usb, "usb_find", find)
-    monkeypatch.setattr(probe_choice, "usb_find", find)
-    monkeypatch.setattr(
-        probe_choice, "PROBE_CLASSES", {kind: PROBE_CLASSES[kind] for kind in ("stlink", "remote", "vboard")}
-    )
-    return devices
+    return made_up_usb(monkeypatch)
 
 
 def refusal(wanted):
@@ -77,7 +51,7 @@ def test_a_whole_id_wins_over_a_longer_one(usb_devices, wanted):
 
 
 def test_a_probe_that_may_not_be_opened_is_reported_and_still_counts(usb_devices):
-    usb_devices.append(UsbStLink("066DFF01", errno.EACCES))
+    usb_devices.append(UsbStLink("066DFF01", error_number=errno.EACCES))
     assert f"An ST-Link is plugged in but cannot be opened.\n{probe_choice.ALLOW_ACCESS}" in refusal("auto")
     usb_devices.append(UsbStLink("066DFF02"))
     assert "Several debug probes" in refusal("auto")

@@ -93,7 +93,7 @@ def choose_port(wanted: str, ports: list[SerialPort], probe_serial: str = "") ->
         remedy = "Name one with 'port:' in boards.yaml or with --port; the usb: name outlasts plugging it in again."
     else:
         problem = "No USB serial port is attached." if is_auto else f"No serial port matches '{wanted}'."
-        problem += " There are:" if ports else ""
+        problem += " Other ports:" if ports else ""
         remedy = PLUG_IN + _DRIVER_HINT + (" Or name one of those with 'port:' or --port." if ports else "")
     raise BenchError("\n".join([problem, *(f"  {port}" for port in matches or ports)]), remedy)
 

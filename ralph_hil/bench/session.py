@@ -55,6 +55,9 @@ def new_session(probe: Any, options: Options) -> Any:
     """Not yet open. Raises UsageError for a target that pyOCD does not know."""
     register_target()
     shut_out_config_files(options)
+    if probe is not None:
+        # pyOCD would open the probe and search the mounted drives, only to guess the target that we give it.
+        probe.create_associated_board = lambda: None
     try:
         return _isolated_session(probe, options)
     except exceptions.TargetSupportError as error:
