@@ -96,15 +96,16 @@ def test_another_chip_than_the_target_is_refused_and_runs_on(sim, images, target
     assert is_heard(sim.config(), b"old\n")
 
 
-def test_a_board_whose_boot_pin_is_high_is_the_benchs_fault(sim, images):
+@pytest.mark.parametrize(("start", "remedy"), [(0x1FFF_3DA0, "Tie BOOT0 low"), (0x2000_0000, "NRST wire")])
+def test_a_board_that_does_not_reset_into_the_image_is_the_benchs_fault(sim, images, start, remedy):
     entry = images["new"].reset_vector - 1
 
-    def boots_from_rom(request, address, forward):
+    def starts_elsewhere(request, address, forward):
         reply = forward(request)
         is_pc = is_memory_read(request) and address == DCRDR and reply["result"] == entry
-        return reply | {"result": 0x1FFF_3DA0} if is_pc else reply
+        return reply | {"result": start} if is_pc else reply
 
-    with relayed(sim.probe, boots_from_rom) as relay, pytest.raises(BenchError, match="Tie BOOT0 low"):
+    with relayed(sim.probe, starts_elsewhere) as relay, pytest.raises(BenchError, match=remedy):
         flash(sim.config(probe=relay.probe), images["new"])
 
 

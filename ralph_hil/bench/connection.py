@@ -109,7 +109,7 @@ class Connection:
     def restart(self, image: Image, before_start: Callable[[], None] | None = None) -> None:
         """Reset the chip, which holds `image`, and throw away what was sent before."""
         self._halt_at_reset()
-        self._require_boot_from_flash()
+        self._require_boot_from_flash(image)
         if not image.contains(self.chip.boot_address):
             self._boot_into(image)
         self.port.drain()
@@ -154,11 +154,19 @@ class Connection:
                 "Name this board's own port with 'port:' or --port; 'ralph-hil boards' lists them.",
             )
 
-    def _require_boot_from_flash(self) -> None:
-        if self.chip.name.startswith(_STM32_WITH_BOOT0) and self.probe.read_registers("pc")["pc"] in STM32_SYSTEM_AREA:
+    def _require_boot_from_flash(self, image: Image) -> None:
+        if not self.chip.name.startswith(_STM32_WITH_BOOT0):
+            return
+        first_address = self.probe.read_registers("pc")["pc"]
+        if first_address in STM32_SYSTEM_AREA:
             raise BenchError(
                 f"{self.name} boots into ST's ROM bootloader, not from its flash.",
                 "Tie BOOT0 low and cycle the power. If the serial adapter drives BOOT0, change 'rts' or 'dtr'.",
+            )
+        if image.contains(self.chip.boot_address) and first_address | 1 != image.reset_vector:
+            raise BenchError(
+                f"After a reset, {self.name} is at 0x{first_address:08X} and not at the start of {image.path.name}.",
+                "Check the BOOT pins, and with reset_type: hardware the probe's NRST wire.",
             )
 
     def _require_a_way_to_boot(self, image: Image) -> None:

@@ -107,7 +107,7 @@ class Client:
     def _capture(self, *arguments: str, timeout_s: float) -> process.Captured:
         host, _, user = self.owner.partition("/")
         env = {"LG_COORDINATOR": self.coordinator, "LG_HOSTNAME": host, "LG_USERNAME": user, "PYTHONUTF8": "1"}
-        env |= {"LG_ENV": "", "LG_TOKEN": ""}  # the user's own work with labgrid is not ours
+        env |= dict.fromkeys(("LG_ENV", "LG_STATE", "LG_INITIAL_STATE"), "")  # of the user's own work with labgrid
         return process.capture([self._program, *arguments], cwd=Path.cwd(), timeout_s=timeout_s, env=env)
 
     def _answer(self, command: str, captured: process.Captured) -> str:
