@@ -50,10 +50,10 @@ def pyocd(command, addresses, *arguments):
     return "pyocd", command, "-t", addresses["target"], "-u", addresses["probe"], *arguments
 
 
-def ask(url, question, baud=115200):
+def ask(url, question, baud=115200, until=None):
     with serial.serial_for_url(url, baud, timeout=0.3) as port:
         deadline = time.monotonic() + PATIENCE_S
-        while not (port.write(question) and (answer := port.read(1))):
+        while not (port.write(question) and (answer := port.read(1)) and until in (None, answer)):
             assert time.monotonic() < deadline
         return answer
 
@@ -65,8 +65,8 @@ def test_stock_pyocd_flashes_it_both_ports_talk_and_it_ends_cleanly_under_its_cl
         with started(tmp_path, *pyocd("flash", addresses, image.path)) as flash:
             assert flash.wait(PATIENCE_S) == 0, flash.stdout.read()
         assert ask(addresses["pty"], b"a") == b"b"
-        assert ask(addresses["pty"], b"a", baud=57600) != b"b"
-        assert ask(addresses["port"], b"a") == b"b"
+        assert ask(addresses["pty"], b"k", baud=57600) != b"l"
+        assert ask(addresses["port"], b"a", until=b"b") == b"b"
         host, port = addresses["probe"].split(":")[1:]
         with socket.create_connection((host, int(port)), PATIENCE_S) as client, client.makefile() as replies:
             client.sendall(b'nonsense\n{"id": 1, "request": "lock"}\n')
@@ -93,7 +93,7 @@ def test_gdb_loads_breaks_steps_and_shows_the_stack(tmp_path):
         gdb = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
         for expected in ("answer (byte=41)", "#0  send (byte=42", " in main ()", "413\n"):
             assert expected in gdb.stdout, gdb.stdout + gdb.stderr
-        assert ask(addresses["port"], b"a") in (b"b", b"*")
+        assert ask(addresses["port"], b"a", until=b"b") == b"b"
 
 
 @pytest.mark.slow

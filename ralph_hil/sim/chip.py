@@ -113,9 +113,8 @@ class Chip:
             self._pace.note_sleep()
             timeline.cycles = timeline.next_due
             return
-        if cpu.priorities.pending and self._take_interrupt() and (cpu.halted or cpu.exceptions.locked_up):
-            return
-        self._pace.advance()
+        if not (cpu.priorities.pending and self._take_interrupt() and (cpu.halted or cpu.exceptions.locked_up)):
+            self._pace.advance()
 
     def _take_interrupt(self) -> bool:
         cpu = self.cpu

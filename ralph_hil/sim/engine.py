@@ -80,6 +80,9 @@ class Stop(IntEnum):
     REFUSED_ACCESS = -3
 
 
+EXCEPTION_RETURN, WAIT_FOR_INTERRUPT = Stop.EXCEPTION_RETURN.value, Stop.WAIT_FOR_INTERRUPT.value  # for every tick
+
+
 class RegisterBatch:
     """A fixed list of registers, read or written in order by one foreign call."""
 
@@ -89,18 +92,18 @@ class RegisterBatch:
         numbers = (ctypes.c_int * count)(*(getattr(arm_const, f"UC_ARM_REG_{name}") for name in names))
         pointers = (ctypes.c_void_p * count)(*(ctypes.addressof(self._values) + 4 * i for i in range(count)))
         self._load = functools.partial(_library.uc_reg_read_batch, handle, numbers, pointers, count)
-        self._store = functools.partial(_library.uc_reg_write_batch, handle, numbers, pointers, count)
+        self.store = functools.partial(_library.uc_reg_write_batch, handle, numbers, pointers, count)
         layout = struct.Struct(f"={count}I")
         self._unpack = functools.partial(layout.unpack, self._values)
-        self._pack = functools.partial(layout.pack_into, self._values, 0)
+        self.pack = functools.partial(layout.pack_into, self._values, 0)
 
     def read(self) -> tuple[int, ...]:
         self._load()
         return self._unpack()
 
     def write(self, *values: int) -> None:
-        self._pack(*values)
-        self._store()
+        self.pack(*values)
+        self.store()
 
 
 class Engine:
@@ -140,8 +143,14 @@ class Engine:
         Unicorn writes CONTROL as the MSR instruction does: nPRIV only when privileged, and SPSEL only in thread mode.
         Hence the way through handler mode. The write to the flags makes it rebuild its cached idea of the mode.
         """
-        write = self.batch("IPSR", "CONTROL", "IPSR", "CONTROL", "XPSR_NZCVQG", "APSR_NZCV", *then).write
-        return lambda control, xpsr, *values: write(1, 0, 0, control, xpsr, xpsr, *values)
+        batch = self.batch("IPSR", "CONTROL", "IPSR", "CONTROL", "XPSR_NZCVQG", "APSR_NZCV", *then)
+        pack, store = batch.pack, batch.store
+
+        def switch(control: int, xpsr: int, *values: int) -> None:
+            pack(1, 0, 0, control, xpsr, xpsr, *values)
+            store()
+
+        return switch
 
     def save(self) -> object:
         return self._uc.context_save()
@@ -258,7 +267,7 @@ class Engine:
         if begun > self.limit.value:
             self.executed = begun - 1
             return 0
-        return Stop.WAIT_FOR_INTERRUPT
+        return WAIT_FOR_INTERRUPT
 
     def _raise_failure(self) -> None:
         failure = self._failure or self._uc._hook_exception

@@ -151,16 +151,16 @@ if sys.platform != "win32":
             termios.tcsetattr(self._theirs, termios.TCSANOW, attributes)
 
         def exchange(self, from_board: bytes, most_bytes: int) -> bytes:
-            speed = termios.tcgetattr(self._theirs)[_OSPEED]
+            to_board = b""
+            with suppress(BlockingIOError):
+                to_board = os.read(self._ours, most_bytes)
+            speed = termios.tcgetattr(self._theirs)[_OSPEED]  # after the read: a client sets it before it writes
             if speed != self._speed and _BAUDS.get(speed):
                 self._cable.configure(_BAUDS[speed], 8, "N", 1)
             self._speed = speed
             with suppress(BlockingIOError):
                 os.write(self._ours, from_board)
-            try:
-                return os.read(self._ours, most_bytes)
-            except BlockingIOError:
-                return b""
+            return to_board
 
         def close(self) -> None:
             os.close(self._ours)

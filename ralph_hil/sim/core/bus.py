@@ -1,6 +1,7 @@
 """Routes each address to a memory or a peripheral, for the core and for the other bus masters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from ralph_hil.sim.core.cpu import Cpu
@@ -91,16 +92,18 @@ class Bus:
             return None
         return page, READ | WRITE
 
-    def freeze(self, address: int) -> None:
+    @contextmanager
+    def frozen(self, address: int) -> Iterator[None]:
         """Let the core read this register's present value at the speed of RAM, and refuse it all other pages."""
         offset = address % PAGE_SIZE & ~3
         self._stand_in[offset : offset + 4] = self.read(address & ~3, 4).to_bytes(4, "little")
         self._frozen_page = address & -PAGE_SIZE
         self._engine.forget_pages()
-
-    def thaw(self) -> None:
-        self._frozen_page = None
-        self._engine.forget_pages()
+        try:
+            yield
+        finally:
+            self._frozen_page = None
+            self._engine.forget_pages()
 
     # -- any master
 

@@ -10,7 +10,7 @@ from ralph_hil.sim.core.memory import ERASED, FLASH_BASE, SRAM_BASE, Memory
 from ralph_hil.sim.core.priorities import Priorities, Vector
 from ralph_hil.sim.core.registers import CONTROL, FP_ACTIVE, PC, XPSR, Registers
 from ralph_hil.sim.core.timeline import Timeline
-from ralph_hil.sim.engine import PAGE_SIZE, THUMB_BIT, Engine, Stop
+from ralph_hil.sim.engine import EXCEPTION_RETURN, PAGE_SIZE, THUMB_BIT, WAIT_FOR_INTERRUPT, Engine, Stop
 from ralph_hil.sim.peripheral import BusError
 
 YIELD, WFE, SEV = b"\x10\xbf", b"\x20\xbf", b"\x40\xbf"
@@ -21,12 +21,14 @@ UNMASKING = re.compile(rb"(?=([\x61-\x63]\xb6|[\x80-\x8e]\xf3[\x10\x11\x13]\x88)
 _FPU_NUMBERS = re.escape(bytes(byte for byte in range(256) if byte & 0xE == 0xA))
 UP_TO_FPU_USE = re.compile(rb"(?s)(?:.[\x00-\xe7]|.[\xe8-\xff]..)*?(?=.[\xec-\xee].[%s])" % _FPU_NUMBERS)
 EXECUTE_NEVER = (range(0x4000_0000, 0x6000_0000), range(0xA000_0000, 0x1_0000_0000))
-EXCEPTION_RETURN, WAIT_FOR_INTERRUPT = Stop.EXCEPTION_RETURN.value, Stop.WAIT_FOR_INTERRUPT.value
 
 
 class Sleep(Enum):
     UNTIL_INTERRUPT = auto()
     UNTIL_EVENT = auto()
+
+
+UNTIL_INTERRUPT, UNTIL_EVENT = Sleep  # an enum is slow to look up on every tick
 
 
 class Cpu:
@@ -43,7 +45,6 @@ class Cpu:
         self.halted = False
         self.ran_through = False
         """What `execute` returned last."""
-        self.unmaskings = 0
         self._unmask_hooks: list[int] | None = None
         engine.on_new_block(self._look_for_fpu_use)
         self._reset_modes()
@@ -84,9 +85,9 @@ class Cpu:
         elif stop == EXCEPTION_RETURN:
             self.exceptions.leave()
             if self.sleeps_on_exit and not self.priorities.active:
-                self._fall_asleep(Sleep.UNTIL_INTERRUPT)
+                self._fall_asleep(UNTIL_INTERRUPT)
         elif stop == WAIT_FOR_INTERRUPT:
-            self._fall_asleep(Sleep.UNTIL_INTERRUPT)
+            self._fall_asleep(UNTIL_INTERRUPT)
         else:
             self._handle(stop, values[PC])
         return self.ran_through
@@ -182,7 +183,7 @@ class Cpu:
         if behind.endswith((WFE, WIDE_WFE)):
             # To Unicorn SEV does nothing, and it comes straight before the WFE that it is meant for.
             if not self.priorities.event and behind != SEV + WFE:
-                self._fall_asleep(Sleep.UNTIL_EVENT)
+                self._fall_asleep(UNTIL_EVENT)
             self.priorities.event = False
         elif not behind.endswith((YIELD, WIDE_YIELD)):
             self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.UNDEFINSTR)
@@ -203,12 +204,12 @@ class Cpu:
             self.on_deep_sleep(True)
 
     def has_reason_to_wake(self) -> bool:
-        if self.sleep is Sleep.UNTIL_EVENT:
+        if self.sleep is UNTIL_EVENT:
             return self.priorities.event or bool(self.priorities.pending and self.exceptions.preempting())
         return bool(self.priorities.pending and self.exceptions.preempting(ignore_primask=True))
 
     def wake(self) -> None:
-        if self.sleep is Sleep.UNTIL_EVENT:
+        if self.sleep is UNTIL_EVENT:
             self.priorities.event = False
         self.sleep = None
         if self.is_in_deep_sleep:
@@ -230,7 +231,6 @@ class Cpu:
         self._engine.forget_code()
 
     def _unmasked(self, *_hook_arguments: int) -> None:
-        self.unmaskings += 1
         if self.priorities.pending & self.priorities.enabled:
             self.registers.refresh()
             if self.exceptions.preempting():

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable
 from enum import IntFlag
+from operator import itemgetter
 
 from ralph_hil.sim.core.memory import Memory
 from ralph_hil.sim.core.priorities import Priorities, Vector
@@ -29,9 +30,12 @@ from ralph_hil.sim.engine import THUMB_BIT, Engine
 from ralph_hil.sim.peripheral import WORD_MASK, BusError
 
 ENTRY_CYCLES, RETURN_CYCLES = 12, 10
+NMI, HARD_FAULT = Vector.NMI.value, Vector.HARD_FAULT.value  # an enum is slow to look up on every tick
 BASIC_FRAME = struct.Struct("<8I")
 FLOATING_FRAME = struct.Struct("<17I4x")
+BASIC_SIZE, EXTENDED_SIZE = BASIC_FRAME.size, BASIC_FRAME.size + FLOATING_FRAME.size
 WORD = struct.Struct("<I")
+_STACKED = itemgetter(0, 1, 2, 3, R12, LR, PC)
 APSR_BITS = 0xF80F_0000
 FRAME_WAS_PADDED = 1 << 9  # in the stacked xPSR
 
@@ -115,14 +119,14 @@ class Exceptions:
     def enter(self, number: int) -> None:
         values = self._registers.values
         control, xpsr = values[CONTROL], values[XPSR]
-        size = BASIC_FRAME.size + FLOATING_FRAME.size if control & FP_ACTIVE else BASIC_FRAME.size
+        size = EXTENDED_SIZE if control & FP_ACTIVE else BASIC_SIZE
         frame = (values[SP] - size) & WORD_MASK & ~7
         try:
             ram, offset = self._memory.locate_ram(frame, size)
             stacked_xpsr = xpsr | FRAME_WAS_PADDED if values[SP] & 4 else xpsr
-            BASIC_FRAME.pack_into(ram, offset, *values[:4], values[R12], values[LR], values[PC], stacked_xpsr)
+            BASIC_FRAME.pack_into(ram, offset, *_STACKED(values), stacked_xpsr)
             if control & FP_ACTIVE:  # stacked at once, in the layout of lazy stacking
-                FLOATING_FRAME.pack_into(ram, offset + BASIC_FRAME.size, *self._caller_saved_floats.read())
+                FLOATING_FRAME.pack_into(ram, offset + BASIC_SIZE, *self._caller_saved_floats.read())
         except BusError:
             self.cfsr |= Cfsr.STKERR.value
             if number > Vector.HARD_FAULT and not (number := self._escalate(Vector.BUS_FAULT)):
@@ -150,7 +154,7 @@ class Exceptions:
         self._priorities.activate(number)
         self._timeline.cycles += ENTRY_CYCLES
         self.switches += 1
-        if number == 3:  # Vector.HARD_FAULT, without the look-up on every tick
+        if number == HARD_FAULT:
             self.on_hard_fault()
 
     def leave(self) -> None:
@@ -162,7 +166,7 @@ class Exceptions:
             consistent = len(active) == 1 or (len(active) > 1 and self.may_return_to_thread_when_nested)
         else:
             consistent = len(active) > 1
-        if active and self._priorities.deactivate() != Vector.NMI and values[FAULTMASK]:
+        if active and self._priorities.deactivate() != NMI and values[FAULTMASK]:
             registers.set(FAULTMASK, 0)
         if not consistent or exc_return | NO_FLOATING_FRAME not in VALID_RETURNS:
             self._fail_return(Vector.USAGE_FAULT, Cfsr.INVPC, exc_return)
@@ -174,14 +178,14 @@ class Exceptions:
 
     def _unstack(self, frame: int, exc_return: int) -> None:
         control = self._registers.values[CONTROL] & UNPRIVILEGED | (USES_PSP if exc_return & ON_PSP else 0)
-        size = BASIC_FRAME.size if exc_return & NO_FLOATING_FRAME else BASIC_FRAME.size + FLOATING_FRAME.size
+        size = BASIC_SIZE if exc_return & NO_FLOATING_FRAME else EXTENDED_SIZE
         ram, offset = self._memory.locate_ram(frame, size)
         r0, r1, r2, r3, r12, lr, pc, xpsr = BASIC_FRAME.unpack_from(ram, offset)
         if bool(xpsr & EXCEPTION_NUMBER) == bool(exc_return & TO_THREAD):
             self._fail_return(Vector.USAGE_FAULT, Cfsr.INVPC, exc_return)
             return
         if not exc_return & NO_FLOATING_FRAME:
-            self._caller_saved_floats.write(*FLOATING_FRAME.unpack_from(ram, offset + BASIC_FRAME.size))
+            self._caller_saved_floats.write(*FLOATING_FRAME.unpack_from(ram, offset + BASIC_SIZE))
             control |= FP_ACTIVE
         stack = frame + size + 4 if xpsr & FRAME_WAS_PADDED else frame + size
         pc = pc | 1 if xpsr & THUMB_BIT else pc & ~1
