@@ -133,6 +133,11 @@ def test_the_old_image_survives_an_interrupt_and_a_kill(tmp_path):
     assert image.read_text() == "yesterday"
 
 
+def test_two_gates_never_build_one_project_at_once(tmp_path):
+    with moved_aside(project(tmp_path, keys="timeout: 0.1") / "fw.elf", tmp_path, tmp_path):
+        assert "Another gate" in gate(tmp_path).diagnosis
+
+
 def test_an_image_linked_outside_flash_fails_the_build(tmp_path):
     result = gate(project(tmp_path, **{"link.ld": LINKER_SCRIPT.replace("0x08000000", "0x8000")}), BUILD, HIL)
 

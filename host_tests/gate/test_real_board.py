@@ -160,6 +160,20 @@ def test_a_watchdog_reset_is_named_even_if_the_firmware_clears_the_flags(bench):
     assert "IWDG" in result.diagnosis
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("handler", ["REG(0xE000ED0C) = 0x05FA0004; for (;;) {}", ""], ids=["resets", "returns"])
+def test_a_fault_is_traced_to_its_line_whatever_its_handler_does(bench, handler):
+    extra = f"void on_fault(void) {{ {handler} }} void *table[128] __attribute__((aligned(512)));"
+    before = "table[3] = on_fault; REG(0xE000ED08) = (unsigned)table; REG(0x30000000) = 1;"
+
+    result = gate(
+        bench.root, HIL, boards=("f407",), image=build_beacon(bench.root / "fw.elf", extra=extra, before=before)
+    )
+
+    assert result.verdict is Verdict.FAIL, result.diagnosis
+    assert "HardFault in reset (" in result.diagnosis
+
+
 def test_a_bench_that_vanishes_and_returns_repeats_only_the_board_stages(bench):
     events = []
 

@@ -66,6 +66,12 @@ def test_what_is_only_touched_is_listed_and_changes_no_verdict(tmp_path, message
     assert "CAN1" in stage(result, "frames").detail
 
 
+def test_with_no_frames_an_idle_usb_interrupt_changes_no_verdict(tmp_path):
+    usb = "REG(0x40023834) |= 1 << 7; REG(0x50000008) = 1; REG(0xE000E108) = 1 << 3;"
+
+    assert gate_beacon(tmp_path, NO_FRAMES, before=usb).verdict is Verdict.PASS
+
+
 def test_running_out_of_wall_time_is_no_verdict(tmp_path):
     config = FIRMWARE + "frames: {count: 100000}\nboards: {sim: {wall_time: 1}}"
 
@@ -105,7 +111,7 @@ def test_running_out_of_wall_time_is_no_verdict(tmp_path):
                 define("void HardFault_Handler(void) { *(reg32_t *)0xE000ED0Cu = 0x05FA0004u; for (;;) {} }"),
                 before_packing("static int sent; if (++sent == 2) *(volatile int *)0x30000000u = 1;"),
             ],
-            "reset.*HardFault in .*main.c",
+            "HardFault in .*main.c",
         ),
     ],
     ids=[
@@ -124,6 +130,26 @@ def test_what_goes_wrong_only_now_and_then_fails_too(tmp_path, edits, cause):
 
     assert result.verdict is Verdict.FAIL
     assert re.search(cause, result.diagnosis), result.diagnosis
+
+
+@pytest.mark.slow
+def test_a_period_that_rests_on_a_delay_loop_gets_no_verdict(tmp_path):
+    send = "for (int i = 0; i < 8; i++) { while (!(REG(0x40004400) & 0x80)) {} REG(0x40004404) = message[i]; }"
+    uart = "REG(0x40023830) = 1; REG(0x40023840) = 1 << 17; REG(0x40020000) |= 2 << 4; REG(0x40020020) = 7 << 8;"
+    loop = "REG(0x40004408) = 139; REG(0x4000440C) = 0x2008;"
+    loop += f"for (;;) {{ {send} for (ticks = 0; ticks < 160000; ticks++) {{}} }}"
+
+    result = gate_beacon(tmp_path, FIRMWARE + BEACON_FRAMES, message=FRAME, before=uart + loop)
+
+    assert result.error_kind == "virtual-limit", result.diagnosis
+    assert "cannot judge this period" in result.diagnosis
+
+
+@pytest.mark.slow
+def test_the_job_reaches_a_child_that_is_started_afresh_as_on_windows(tmp_path, monkeypatch):
+    monkeypatch.setattr("ralph_hil.bench.worker._can_fork", lambda: False)
+
+    assert gate(write(tmp_path, {"boards.yaml": FIRMWARE}), HIL, image=fixture_image()).measurement_verified
 
 
 LISTEN = """

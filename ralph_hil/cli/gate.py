@@ -1,5 +1,6 @@
 """`ralph-hil gate`: build, test, flash and listen, once."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from textwrap import indent
@@ -46,7 +47,7 @@ def gate(
 
     if junit:
         _remove_old_report(junit)
-    request = _request(Path.cwd(), tuple(board or ()), story, prd, image)
+    request = request_for(Path.cwd(), board, story, prd, image)
     request = replace(
         request, seed=seed, probe=probe or request.probe, port=port or request.port, bench_wait_s=bench_wait
     )
@@ -68,8 +69,8 @@ def print_stage(result: StageResult) -> None:
         say(f"{_DETAIL_INDENT}Full log: {result.log_path}", "dim")
 
 
-def _request(
-    directory: Path, boards: tuple[str, ...], story: str | None, prd: Path | None, image: Path | None
+def request_for(
+    directory: Path, boards: Sequence[str] | None, story: str | None, prd: Path | None, image: Path | None = None
 ) -> GateRequest:
     from ralph_hil.gate.evidence import new_evidence_dir
     from ralph_hil.gate.runner import all_checks
@@ -77,7 +78,7 @@ def _request(
 
     if story is None:
         project = _project(directory, is_optional=image is not None)
-        request = GateRequest(project, boards or (project.default_board,), all_checks(project), directory)
+        request = GateRequest(project, tuple(boards or [project.default_board]), all_checks(project), directory)
     else:
         from ralph_hil.loop.assignment import gate_scope
 

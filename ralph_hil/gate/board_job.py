@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ralph_hil.bench.connection import Connection, open_board
+from ralph_hil.bench.upkeep import FlashCapError
 from ralph_hil.config.project import BoardConfig
 from ralph_hil.config.real import RealBoard
 from ralph_hil.gate.candidate import Candidate
@@ -58,7 +59,7 @@ class Job:
             # A silent board is flashed twice more, and a step that brings silence is taken back.
             stimulus_s = (REAL_STEPS + 1) * (config.stimulus_timeout_s + step_s) if config.stimulus else 0.0
             return 3 * (flash_s + watch_s) + stimulus_s
-        return flash_s + WALL_S_PER_VIRTUAL_S * (watch_s + VIRTUAL_STEPS * step_s / 2)
+        return config.wall_time_s or flash_s + WALL_S_PER_VIRTUAL_S * (watch_s + VIRTUAL_STEPS * step_s / 2)
 
     @property
     def deadline_s(self) -> float:
@@ -72,17 +73,19 @@ class Visit:
     checks: dict[Check, Verdict] = field(default_factory=dict)
     measurement_verified: bool = False
     plot: Plot = field(default_factory=Plot)
+    has_reached_flash_cap: bool = False
 
 
 def visit_board(emit: EventSink, job: Job) -> Visit:
-    return _Visitor(emit, job).run()
+    stages = Stages(job.name, emit)
+    visit = _Visitor(stages, job).run()
+    return replace(visit, has_reached_flash_cap=isinstance(stages.last_error, FlashCapError))
 
 
 class _Visitor:
-    def __init__(self, emit: EventSink, job: Job) -> None:
-        self._emit = emit
+    def __init__(self, stages: Stages, job: Job) -> None:
+        self._stages = stages
         self._job = job
-        self._stages = Stages(job.name, emit)
         self._visit = Visit()
 
     def run(self) -> Visit:
@@ -107,7 +110,7 @@ class _Visitor:
         if board := self._connection.virtual:
             board.wall_deadline = time.monotonic() + job.hil_limit_s
         else:
-            self._emit(f"{job.name}: {self._connection.description}")
+            self._stages.on_event(f"{job.name}: {self._connection.description}")
         self._hil = Hil(job.request, self._connection, job.candidate, job.seed, job.folder)
         return self._hil.flash()
 

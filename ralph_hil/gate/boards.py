@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ralph_hil.bench.lease import lease_board
 from ralph_hil.bench.lock import BoardBusy
-from ralph_hil.bench.upkeep import FlashCapError, count_flash, power_cycle
+from ralph_hil.bench.upkeep import power_cycle
 from ralph_hil.bench.worker import run_in_child
 from ralph_hil.config.real import RealBoard
 from ralph_hil.errors import BenchError, NoVerdictError
@@ -63,7 +63,7 @@ class BoardGate:
         while outcome.bench_error and outcome.place and outcome.is_worth_waiting:
             self._broken_places.append(outcome.place)
             following = self._try(is_quiet_without_place=True)
-            if not following.place:
+            if not following.place or following.place in self._broken_places:
                 break
             outcome = following
         return outcome
@@ -96,10 +96,10 @@ class BoardGate:
 
     def _visit(self, job: Job, outcome: BoardOutcome) -> None:
         try:
-            count_flash(job.name, job.config, job.request.run_id)
             outcome.visit = run_in_child(
                 visit_board, job, deadline_s=job.deadline_s, on_event=lambda event: self._take(event, outcome)
             )
+            outcome.is_worth_waiting = not outcome.visit.has_reached_flash_cap
         except NoVerdictError as error:
             self._give_up(outcome, error, voids_stages=False)
         if outcome.bench_error and outcome.is_worth_waiting and time.monotonic() < self._deadline:
@@ -118,7 +118,7 @@ class BoardGate:
     def _give_up(self, outcome: BoardOutcome, error: NoVerdictError, voids_stages: bool) -> None:
         """A lease that was lost meanwhile voids the stages: another's image may have been judged."""
         outcome.visit = Visit(plot=outcome.visit.plot)
-        outcome.is_worth_waiting = not isinstance(error, FlashCapError | BoardBusy)
+        outcome.is_worth_waiting = not isinstance(error, BoardBusy)
         self._running = "flash" if voids_stages else self._running
         outcome.stages[:] = [stage for stage in outcome.stages if not voids_stages and stage.name != self._running]
         self._take(from_error(error).as_stage(self._running, self._job.name), outcome)

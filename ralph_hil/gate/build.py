@@ -32,7 +32,7 @@ class Build:
                 "Give the folder that the build runs in, relative to boards.yaml.",
             )
         image_path = self._project.image_path
-        with moved_aside(image_path, self._project.root, self._request.evidence_dir):
+        with moved_aside(image_path, self._project.root, self._request.evidence_dir, self._firmware.timeout_s):
             if problem := self._clean() or self._compile():
                 return problem
             # Before the old files come back, so that none of them is taken for this build's.

@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING
 
 from ralph_hil.bench.image import Image
 from ralph_hil.config.layout import Layout
-from ralph_hil.errors import VirtualLimitError
 from ralph_hil.frames.decoder import Frame
 from ralph_hil.frames.findings import Judgement, plural
 from ralph_hil.frames.judge import watch_time_s
 from ralph_hil.gate.diagnosis.inspector import Inspector
 from ralph_hil.gate.diagnosis.trouble import Trouble
-from ralph_hil.gate.diagnosis.virtual_limits import forbidden_set_up, require_modelled, touched_note
+from ralph_hil.gate.diagnosis.virtual_limits import (
+    forbidden_set_up,
+    require_exact_timing,
+    require_modelled,
+    touched_note,
+)
 from ralph_hil.gate.model import GateRequest
 from ralph_hil.gate.silent_bench import rule_out_bench
 from ralph_hil.gate.stage import Finding, passed
@@ -23,7 +27,6 @@ if TYPE_CHECKING:
 
 WATCH_WITHOUT_FRAMES_S = 5.0
 _KEPT_FRAMES = 1000
-_TIMING = {"period", "count", "silence"}
 
 
 def window_s(layout: Layout | None, boot_time_s: float, jitter_s: float) -> float:
@@ -61,9 +64,9 @@ class FramesStage:
         """Good frames show that the firmware is not stuck, and so do bad ones."""
         if self._watch.core.reset_times_s or not self._has_text:
             require_modelled(board)
-        elif not judgement:
+        elif not judgement and not board.shows_life():
             require_modelled(board, only_if_still_waiting=True)
-        elif not judgement.passed and not self._watch.has_stray_bytes:
+        elif judgement and not judgement.passed and not self._watch.has_stray_bytes:
             require_modelled(board)
 
     @property
@@ -74,24 +77,20 @@ class FramesStage:
         summary = judgement.summary if judgement else f"Ran for {self._window_s:g} s with no fault and no reset."
         if self._pattern:
             summary += f" The console matched '{self._pattern}'."
-        board = self._connection.virtual
-        notes = [note for note in judgement.notes if not (board and "never changed" in note)] if judgement else []
-        return passed(summary, *notes, touched_note(board) if board else "")
+        notes = list(judgement.notes) if judgement else []
+        if board := self._connection.virtual:
+            notes = [note for note in notes if "never changed" not in note]  # nor did the virtual air
+            notes += [touched_note(board), (judgement and board.timing_is_approximate()) or ""]
+        return passed(summary, *notes)
 
     def _wrong_frames(self, judgement: Judgement | None) -> Trouble | None:
         if not judgement or judgement.passed:
             return None
-        kinds = {problem.kind for problem in judgement.problems}
-        board = self._connection.virtual
-        if board and kinds <= _TIMING and judgement.frames > 1 and (loop := board.timing_is_approximate()):
-            raise VirtualLimitError(
-                f"{judgement.summary} But the virtual board cannot judge this period: {loop}",
-                "Pace the frames by SysTick or a timer, or gate on a real board.",
-            )
-        self.has_wrong_values = "range" in kinds
-        trouble = as_trouble(judgement)
+        if self._connection.virtual:
+            require_exact_timing(self._connection.virtual, judgement)
+        self.has_wrong_values = any(problem.kind == "range" for problem in judgement.problems)
         if not judgement.frames and not judgement.bad_frames and not self._watch.has_stray_bytes:
-            return self._silence(trouble)
+            return self._silence(_as_trouble(judgement))
         return explain(self._inspector, judgement)
 
     def _missing_text(self) -> Trouble | None:
@@ -111,13 +110,13 @@ class FramesStage:
         return explained.with_details(rule_out_bench(self._request, self._watch, self._image, uarts, self._window_s))
 
 
-def as_trouble(judgement: Judgement) -> Trouble:
+def _as_trouble(judgement: Judgement) -> Trouble:
     others = (f"Also: {problem.text}" for problem in judgement.problems[1:])
     return Trouble(judgement.summary, details=tuple(others)).because(*judgement.hints)
 
 
 def explain(inspector: Inspector, judgement: Judgement) -> Trouble:
-    trouble, kind = as_trouble(judgement), judgement.problems[0].kind
+    trouble, kind = _as_trouble(judgement), judgement.problems[0].kind
     if kind in ("no-frame", "noise"):
         return inspector.garbage(trouble)
     if kind == "silence":

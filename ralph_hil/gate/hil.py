@@ -5,10 +5,12 @@ from pathlib import Path
 
 from ralph_hil.bench.connection import Connection
 from ralph_hil.bench.image import ImageRejected
+from ralph_hil.bench.upkeep import count_flash
 from ralph_hil.config.real import RealBoard
 from ralph_hil.config.virtual import VirtualBoard
 from ralph_hil.gate import last_good
 from ralph_hil.gate.candidate import Candidate
+from ralph_hil.gate.diagnosis.core_monitor import CoreMonitor
 from ralph_hil.gate.diagnosis.inspector import Inspector
 from ralph_hil.gate.diagnosis.trouble import Trouble
 from ralph_hil.gate.evidence import Plot
@@ -43,12 +45,18 @@ class Hil:
     def flash(self) -> Finding:
         self.calm_sensor()
         image = self._candidate.image
+        count_flash(self._connection.name, self._connection.config, self._request.run_id)
         try:
-            self._connection.flash(image, self._layout)
+            self._connection.flash(image, self._layout, self._trap_faults)
         except ImageRejected as error:
             return failed(error.problem, error.remedy)
         summary = f"{image.flash_bytes:,} bytes written and read back ({self._connection.description})."
         return passed(summary, *self._connection.notes)
+
+    def _trap_faults(self) -> None:
+        """Not on a real board, where the fault handler may be what switches the motor off."""
+        if self._connection.virtual:
+            CoreMonitor(self._connection.probe).halt_on_fault()
 
     def calm_sensor(self) -> None:
         if board := self._connection.virtual:

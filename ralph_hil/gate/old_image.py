@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from ralph_hil.errors import StorageError, ToolchainError
 from ralph_hil.storage import project_state_dir, writing
 
@@ -17,17 +19,32 @@ def forms_of(image: Path) -> list[Path]:
 
 
 @contextmanager
-def moved_aside(image: Path, root: Path, fallback_dir: Path) -> Iterator[None]:
+def moved_aside(image: Path, root: Path, fallback_dir: Path, wait_s: float = 0) -> Iterator[None]:
     """Afterwards each form that was not built anew is back, with its old time; so is one that a killed gate moved."""
     shelf = _shelf(root, fallback_dir)
+    with _alone(shelf, wait_s):
+        try:
+            for path in forms_of(image):
+                if path.is_file():
+                    _move_out(path, shelf / path.name)
+            yield
+        finally:
+            for path in forms_of(image):
+                _put_back(shelf / path.name, path)
+
+
+@contextmanager
+def _alone(shelf: Path, wait_s: float) -> Iterator[None]:
+    """A second gate would put the old image back in the middle of this one's build."""
+    lock = FileLock(shelf / ".lock")
     try:
-        for path in forms_of(image):
-            if path.is_file():
-                _move_out(path, shelf / path.name)
+        lock.acquire(timeout=wait_s)
+    except Timeout as error:
+        raise ToolchainError("Another gate is still building this project.", "Let it end, and try again.") from error
+    try:
         yield
     finally:
-        for path in forms_of(image):
-            _put_back(shelf / path.name, path)
+        lock.release()
 
 
 def _shelf(root: Path, fallback_dir: Path) -> Path:

@@ -33,11 +33,13 @@ def run_gate(request: GateRequest, on_event: EventSink = lambda _: None) -> Gate
         request.project.board(name)
     with writing(request.evidence_dir):
         request.evidence_dir.mkdir(parents=True, exist_ok=True)
-    checks = dict.fromkeys((BUILD, *request.checks))
+    checks = tuple(dict.fromkeys((BUILD, *request.checks)))
+    if request.image:
+        checks = tuple(check for check in checks if check not in (BUILD, TEST)) or (HIL,)
     request = replace(
         request,
         boards=tuple(dict.fromkeys(request.boards or [request.project.default_board])),
-        checks=tuple(check for check in checks if not (request.image and check in (BUILD, TEST))),
+        checks=checks,
         evidence_dir=request.evidence_dir.absolute(),
     )
     return _Gate(request, on_event).run()

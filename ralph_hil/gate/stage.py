@@ -44,7 +44,7 @@ def no_verdict(kind: ErrorKind, summary: str, *details: str, log_path: Path | No
 
 def from_error(error: NoVerdictError) -> Finding:
     kinds: dict[type[NoVerdictError], ErrorKind] = {ToolchainError: "toolchain", VirtualLimitError: "virtual-limit"}
-    kind = next((kind for branch, kind in kinds.items() if isinstance(error, branch)), "bench")
+    kind: ErrorKind = next((each for branch, each in kinds.items() if isinstance(error, branch)), "bench")
     summary, _, rest = error.problem.partition("\n")
     return no_verdict(kind, summary, rest, error.remedy)
 
@@ -60,6 +60,7 @@ class Stages:
     board: str | None
     on_event: EventSink
     results: list[StageResult] = field(default_factory=list)
+    last_error: NoVerdictError | None = None
 
     def run(self, name: str, judge: Callable[[], Finding]) -> StageResult:
         self.on_event(StageStarted(name, self.board))
@@ -67,7 +68,7 @@ class Stages:
         try:
             finding = judge()
         except NoVerdictError as error:
-            finding = from_error(error)
+            self.last_error, finding = error, from_error(error)
         return self.record(name, finding, time.monotonic() - started)
 
     def record(self, name: str, finding: Finding, duration_s: float = 0.0) -> StageResult:

@@ -32,6 +32,7 @@ class Watch:
         self.core = CoreMonitor(connection.probe)
         self.plot = Plot()
         self.bytes_received = 0
+        self.expects_measurement = bool(layout and any(field.quantity != "none" for field in layout.fields))
         self.last_frame_s = self.started_s
         self._decoder = StreamDecoder(layout) if layout else None
         self._frames: deque[Frame] = deque()

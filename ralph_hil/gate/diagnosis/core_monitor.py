@@ -28,7 +28,7 @@ class CoreMonitor:
         self._probe.saw_reset = False
 
     def halt_on_fault(self) -> None:
-        """For a time in which resets are allowed, when a handler that resets could hide its fault."""
+        """Before a handler can hide the fault by resetting or returning."""
         self._probe.write32(DEMCR, self._probe.read32(DEMCR) | _VC_HARDERR)
 
     def _has_faulted(self) -> bool:

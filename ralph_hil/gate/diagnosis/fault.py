@@ -65,7 +65,9 @@ def explain_stop(probe: Probe, sources: SourceMap) -> Trouble:
         return _breakpoint(frame.pc, _place(frame, sources), sources)
     address = _fault_address(probe, cfsr)
     flags = [flag for bit, flag in _CFSR_BITS.items() if cfsr >> bit & 1]
-    what = FAULT_NAMES.get(core.exception, "A fault") + (", then lock-up" if core.state is CoreState.LOCKUP else "")
+    what = FAULT_NAMES.get(core.exception, "HardFault" if hfsr else "A fault") + (
+        ", then lock-up" if core.state is CoreState.LOCKUP else ""
+    )
     what += f" in {_place(frame, sources)}" if frame else ""
     what += f": {flags[0][1]}" if flags else ""
     what += "" if address is None else f", at address 0x{address:08X}"
@@ -83,13 +85,11 @@ def stack_overflow(probe: Probe, core: HaltedCore, sources: SourceMap, stacking_
         if stacking_failed or core.sp != sources.image.initial_sp:
             return _OVERFLOW_CAUSE.format(lost, "outside RAM" + _recursion(probe, lost, sources))
     top = sources.image.initial_sp or 0
-    overrun = [
-        symbol
-        for symbol in sources.image.symbols
-        if symbol.size and core.msp < symbol.address + symbol.size < top and top - core.msp < _SAME_MEMORY_BYTES
-        if not any(word in symbol.name.lower() for word in ("stack", "heap"))
-    ]
-    if not overrun:
+    above = [each for each in sources.image.symbols if each.size and core.msp < each.address + each.size <= top]
+    stacks = [each for each in above if "stack" in each.name.lower()]
+    overrun = [each for each in above if each not in stacks and "heap" not in each.name.lower()]
+    # An RTOS may have moved the main stack into an array of its own.
+    if not overrun or top - core.msp > _SAME_MEMORY_BYTES or any(each.address <= core.msp for each in stacks):
         return ""
     return _OVERFLOW_CAUSE.format(core.msp, f"and has run over the variable {overrun[0].name}")
 

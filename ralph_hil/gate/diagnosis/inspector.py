@@ -8,6 +8,7 @@ from ralph_hil.errors import BenchError
 from ralph_hil.frames.console_text import readable
 from ralph_hil.gate.candidate import Candidate
 from ralph_hil.gate.diagnosis import sensor_bus
+from ralph_hil.gate.diagnosis.core_monitor import FAULT_NAMES
 from ralph_hil.gate.diagnosis.fault import explain_stop, stack_overflow
 from ralph_hil.gate.diagnosis.halted_core import HaltedCore, look_at_core
 from ralph_hil.gate.diagnosis.resets import explain_resets
@@ -19,6 +20,7 @@ from ralph_hil.gate.watch import Watch
 
 _LOOKS = 5
 _BETWEEN_LOOKS_S = 0.0137  # no multiple of a tick
+_NEXT_FAULT_S = 0.1
 _FIRST_IRQ = 16
 _SYSTEM_HANDLERS = {2: "NMI", 11: "SVC", 14: "PendSV", 15: "SysTick"}
 _CONSOLE_LINES = 5
@@ -40,7 +42,13 @@ class Inspector:
         if core.reset_times_s and not resets_are_allowed:
             self._require_own_image()
             return explain_resets(self._connection, self._image, self._sources, self.chip, core.reset_times_s)
-        return explain_stop(self._connection.probe, self._sources) if core.has_stopped else None
+        if not core.has_stopped:
+            return None
+        probe = self._connection.probe
+        if probe.state() is not CoreState.HALTED and look_at_core(probe).exception not in FAULT_NAMES:
+            core.halt_on_fault()  # its handler returns, so the next fault is caught on its way in
+            self._connection.port.read(_NEXT_FAULT_S)
+        return explain_stop(probe, self._sources)
 
     def _require_own_image(self) -> None:
         """A lock stops only other gates. An IDE, or another computer on a remote probe, resets as it flashes."""
@@ -64,20 +72,16 @@ class Inspector:
     def silence(self, trouble: Trouble) -> Trouble:
         looks = self._look_repeatedly()
         core = self._usual(looks)
-        has_spoken = self._watch.bytes_received > 0
-        uarts = self.uarts()
-        never_began = self.chip.is_present and not any(uart.is_in_use for uart in uarts)
-        uart_mistake = "" if has_spoken else self._uart_mistake()
-        causes = [
+        never_began = self.chip.is_present and not any(uart.is_in_use for uart in self.uarts())
+        certain = [
             stack_overflow(self._connection.probe, core, self._sources),
             self._stuck_in_handler(looks),
-            "" if never_began else uart_mistake,
-            self.sensor_mistake(needs_traffic=never_began),
             trouble.cause,
-            self._unused_readings(),
-            self._hang(looks, never_began),
-            uart_mistake if never_began else "",
+            "" if never_began or self._watch.bytes_received else self._uart_mistake(),
+            self.sensor_mistake(needs_traffic=never_began),
         ]
+        # An agent chases every lead, so guesses are given only where nothing is certain.
+        causes = certain if any(certain) else [self._unused_readings() or self._hang(looks, never_began)]
         seen = f"{trouble.seen} The core is {'asleep ' if core.state is CoreState.SLEEPING else ''}in "
         located = Trouble(f"{seen}{core.place(self._sources)}.", details=trouble.details)
         return located.because(*causes).with_details(*self._set_up(), *self._console(), *self.bus_log())
@@ -87,7 +91,7 @@ class Inspector:
 
     def sensor_mistake(self, needs_traffic: bool = False) -> str:
         board, config = self._connection.virtual, self._connection.config
-        if not board or not isinstance(config, VirtualBoard):
+        if not board or not isinstance(config, VirtualBoard) or not self._watch.expects_measurement:
             return ""
         return sensor_bus.refusal(board, config) or (
             "" if needs_traffic else sensor_bus.wiring(self.chip, board, config)
@@ -95,7 +99,11 @@ class Inspector:
 
     def _unused_readings(self) -> str:
         board = self._connection.virtual
-        return sensor_bus.unused_readings(board, self._watch.last_frame_s) if board else ""
+        return (
+            sensor_bus.unused_readings(board, self._watch.last_frame_s)
+            if board and self._watch.expects_measurement
+            else ""
+        )
 
     def _uart_mistake(self) -> str:
         if not self.chip.is_present:
@@ -140,7 +148,11 @@ class Inspector:
         if all(look.primask for look in looks):
             return "a hang with interrupts masked: an error handler, or a critical section that is never left."
         if never_began:
-            return "a hang before the UART is set up, or the UART is never set up."
+            return "a hang before the UART is set up, or it never is: no UART has its clock on or its pin routed."
+        guess = "a hang there, or a loop that never gets to send."
         if self.chip.is_present and not self.chip.tick_interrupts:
-            return "a hang there, or a loop that never gets to send. SysTick's interrupt is off: does the tick advance?"
-        return "a hang there, or a loop that never gets to send."
+            guess += " SysTick's interrupt is off, so a tick that counts on it stands still."
+        board, config = self._connection.virtual, self._connection.config
+        if board and isinstance(config, VirtualBoard) and self._watch.expects_measurement:
+            guess += sensor_bus.if_never_addressed(board, config)
+        return guess

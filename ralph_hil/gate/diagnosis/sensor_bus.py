@@ -33,6 +33,8 @@ def refusal(board: "Board", config: VirtualBoard) -> str:
     transfers = [transfer for transfer in board.i2c.transfers if transfer.time_s > last_reading_s]
     refused = [transfer for transfer in transfers if transfer.problem]
     ours = [transfer for transfer in refused if transfer.address_byte >> 1 == address]
+    if fight := next((hint for hint in board.hints if "drives SDA" in hint), None):
+        return "" if readings and not transfers else f"{fight} Make both pins open-drain."
     if ours:
         return _refused_by_sensor(ours[-1])
     if refused and not readings:
@@ -63,13 +65,21 @@ def wiring(chip: Stm32f4, board: "Board", config: VirtualBoard) -> str:
     for line, pin in pins.items():
         if not pin.has_clock:
             return (
-                f"{pin.port}'s clock is off, so the sensor's {line} ({pin.name}) never moves. Set {pin.port}EN first."
+                f"the sensor is never addressed, and {pin.port}'s clock is off, so its {line} ({pin.name}) cannot "
+                f"move. Set {pin.port}EN before the pins are set up."
             )
     if scl.serves(_I2C_FUNCTION) and scl.name in _I2C_OF_SCL:
         name, bit = _I2C_OF_SCL[scl.name]
         if not chip.has_clock(1, bit):
             return f"{name}'s clock is off, so it ignores every write. Set {name}EN in RCC_APB1ENR first."
     return next(filter(None, (_pin_mistake(line, pin) for line, pin in pins.items())), "")
+
+
+def if_never_addressed(board: "Board", config: VirtualBoard) -> str:
+    if board.i2c.transfers:
+        return ""
+    sensor = config.sensor
+    return f" No address ever reached the sensor: SCL ({sensor.scl}) and SDA ({sensor.sda}) may be swapped."
 
 
 def _pin_mistake(line: str, pin: Pin) -> str:

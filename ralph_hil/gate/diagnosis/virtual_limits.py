@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING
 
 from ralph_hil.errors import VirtualLimitError
+from ralph_hil.frames.findings import Judgement
 from ralph_hil.gate.diagnosis.trouble import Trouble
 
 if TYPE_CHECKING:
     from ralph_hil.sim.board import Board
 
+_TIMING = {"period", "count", "silence"}
 _LISTED = 12
 _STILL_WAITING_S = 1.0
 
@@ -19,6 +21,15 @@ def require_modelled(board: "Board", only_if_still_waiting: bool = False) -> Non
         raise VirtualLimitError(what, "This says nothing about the firmware. Gate it on a real board.")
 
 
+def require_exact_timing(board: "Board", judgement: Judgement) -> None:
+    only_timing_is_wrong = judgement.frames > 1 and {problem.kind for problem in judgement.problems} <= _TIMING
+    if not judgement.passed and only_timing_is_wrong and (loop := board.timing_is_approximate()):
+        raise VirtualLimitError(
+            f"{judgement.summary} But the virtual board cannot judge this period. {loop}",
+            "Pace the frames by SysTick or a timer, or gate on a real board.",
+        )
+
+
 def touched_note(board: "Board") -> str:
     touched = list(board.unmodelled)
     more = f", and {len(touched) - _LISTED} more" if len(touched) > _LISTED else ""
@@ -27,7 +38,7 @@ def touched_note(board: "Board") -> str:
 
 def forbidden_set_up(board: "Board") -> Trouble | None:
     """The model goes on running where silicon might not."""
-    violations = [f"{violation.rstrip('.')}." for violation in board.violations][:_LISTED]
+    violations = list(board.violations)[:_LISTED]
     return (
         Trouble("The firmware sets the chip up in a way that it forbids.").because(*violations) if violations else None
     )

@@ -55,9 +55,10 @@ def likeliest_cause(channel: Channel, samples: Sequence[Sample], channels: Seque
         _raw_word,
         _late,
         _sign,
-        _line,
         _coarse,
+        _line,
         _one_end,
+        _imprecise,
         _jitter,
         _now_and_then,
     )
@@ -214,8 +215,13 @@ def _coarse(series: _Series) -> str | None:
     quantity = series.channel.quantity
     if series.always(lambda true: quantity.value_of(quantity.raw_of(true) & 0xFF00)):
         return f"the low byte of the sensor's {quantity.name} word is dropped."
-    if all(abs(reported - true) <= 1 and abs(reported - round(reported)) < 1e-6 for true, reported in series.pairs):
+    is_whole = series.channel.step < 1 and all(abs(reported - round(reported)) < 1e-6 for reported in series.reported)
+    if is_whole and series.always(lambda true: true, slack=1.01):
         return f"the fraction is lost: {series.name} is cut to a whole number before it is scaled."
+    return None
+
+
+def _imprecise(series: _Series) -> str | None:
     worst = max(abs(reported - true) for true, reported in series.pairs)
     if series.wrong and worst <= 1:
         return (

@@ -7,7 +7,7 @@ from ralph_hil.config.layout import Layout
 from ralph_hil.frames.decoder import Frame
 from ralph_hil.gate.diagnosis.inspector import Inspector
 from ralph_hil.gate.diagnosis.trouble import Trouble
-from ralph_hil.gate.diagnosis.virtual_limits import forbidden_set_up, require_modelled
+from ralph_hil.gate.diagnosis.virtual_limits import forbidden_set_up, require_exact_timing, require_modelled
 from ralph_hil.gate.frames_stage import explain
 from ralph_hil.gate.stage import Finding, passed
 from ralph_hil.gate.stimulus.causes import failed_read
@@ -57,7 +57,6 @@ class VirtualStimulus:
             done.append(tour_text(self._steps))
         faults = SensorFaults(self._follower, self._plan, self._board.sensor)
         resets_before = len(self._watch.core.reset_times_s)
-        self._watch.core.halt_on_fault()
         try:
             if "corrupt-crc" in scenarios:
                 faults.corrupt_crc()
@@ -77,7 +76,7 @@ class VirtualStimulus:
         try:
             self._follow(frames_at_rest)
         except NotFollowed as failure:
-            return failure.trouble
+            return failure.trouble.with_details(*self._inspector.bus_log())
         return None
 
     def _track(self, frames_at_rest: Sequence[Frame]) -> Trouble | None:
@@ -106,7 +105,7 @@ class VirtualStimulus:
             frame.values[each.name] == frames[0].values[each.name] for frame in frames for each in channels
         )
         made_up = "constant values, hard-coded or never updated," if is_constant else "made-up values, jittered,"
-        return Trouble(seen, details=tuple(self._inspector.bus_log())).because(
+        return Trouble(seen).because(
             self._inspector.sensor_mistake(needs_traffic=True),
             failed_read(channels[0], channels[0].in_frame(frames[-1].values)) or "",
             f"{made_up} that never came from the sensor. Measure for each frame, and send only what was read.",
@@ -117,7 +116,6 @@ class VirtualStimulus:
         return Trouble(
             f"The first frame says {said}, but it was sent before the sensor was first read.",
             "initial values that never came from the sensor are sent. Send nothing until a reading has succeeded.",
-            tuple(self._inspector.bus_log()),
         )
 
     def _explain(self, failure: NotFollowed, while_sensor_fails: bool) -> Trouble:
@@ -127,7 +125,7 @@ class VirtualStimulus:
         if crash := self._inspector.crash(resets_are_allowed=while_sensor_fails):
             return crash.with_details(f"The sensor then had {show_air(self._follower.air)}.", trouble.seen)
         if noise := self._noise():
-            return noise.with_details(trouble.seen, trouble.cause)
+            return noise.with_details(f"Also: {trouble.seen}")
         return (
             self._inspector.silence(trouble) if failure.is_silence else trouble.with_details(*self._inspector.bus_log())
         )
@@ -137,6 +135,7 @@ class VirtualStimulus:
         if crash := self._inspector.crash(resets_are_allowed=while_sensor_fails):
             return crash
         judgement = self._watch.judge(self._layout, check_period=not while_sensor_fails)
+        require_exact_timing(self._board, judgement)
         return forbidden_set_up(self._board) if judgement.passed else explain(self._inspector, judgement)
 
     def _noise(self) -> Trouble | None:
