@@ -140,3 +140,16 @@ def test_a_name_that_is_not_utf8(git):
     git.copy.write({name: "x\n"})
     git.commit()
     assert git.copy.committed().keys() - FILES.keys() == {name}
+
+
+def test_the_users_edits_beside_the_project_survive_a_hard_reset(tmp_path):
+    desk = Desk(GitCopy(tmp_path, FILES | {"../app/Makefile": "old\n", "../app/b.c": "old\n"}, "fw"))
+    desk.copy.write({"../app/Makefile": "mine\n", "../app/b.c": "mine\n", "../app/new.c": "mine\n"})
+    desk.copy.run("add", "../app/new.c")
+    status = desk.copy.status()
+    assert not desk.begin().user_edits
+    desk.copy.run("reset", "--hard")
+    desk.copy.write({"../app/b.c": "the user works on\n"})
+    desk.copy.run("add", "-A")
+    assert desk.guard().keys() == {"../app/Makefile", "../app/new.c"}
+    assert (desk.changes(), desk.copy.status()) == ({}, status)

@@ -100,7 +100,7 @@ def test_a_file_reverted_and_then_edited_keeps_both_edits(desk):
     desk.copy.write({"src/main.c": FILES["src/main.c"] + "int agents;\n"})
     assert desk.guard().keys() == {"src/main.c"}
     assert desk.copy.read("src/main.c") == users + "int agents;\n"
-    assert (desk.patch.with_suffix(".yours") / "src/main.c").read_text() == users
+    assert (desk.patch.with_suffix(".yours") / "product/fw/src/main.c").read_text() == users
     assert not desk.guard()
 
 
@@ -183,3 +183,22 @@ def test_held_work_may_be_reworked_but_not_reverted(git):
     git.copy.write({"src/util.c": "int reworked;\n"})
     (git.root / "a.c").unlink()
     assert not git.guard()
+
+
+def test_an_untracked_placeholder_may_be_filled_in(git):
+    git.copy.write({"a.c": "", "b.c": "/* TODO: the driver */\n"})
+    git.begin()
+    git.copy.write({"a.c": "int a;\n", "b.c": "int b;\n"})
+    assert not git.guard()
+
+
+def test_what_was_built_from_set_aside_files_goes_with_them(git):
+    git.copy.write({"vendor/new.o": "the user's"})
+    git.copy.write({"notes.txt": "written later"})
+    git.begin()
+    git.copy.write({"src/new.c": "x", "src/new.h": "x", "test/test_new.c": "x"})
+    git.copy.write({"build/new.o": "x", "build/test_new": b"\x7fELF", "build/util.o": "x", "build/main.o": "x"})
+    git.copy.write({"build/main.d": "build/main.o: src/main.c \\\n src/new.h\n", "build/util.d": "util.o: src/util.c"})
+    git.set_aside()
+    assert read_tree(git.root / "build").keys() == {"util.o", "util.d"}
+    assert (git.root / "vendor/new.o").exists()

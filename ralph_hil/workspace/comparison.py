@@ -5,7 +5,7 @@ import stat
 import sys
 from collections.abc import Collection
 
-from ralph_hil.workspace.paths import is_code, is_within, name_of, suffix_of
+from ralph_hil.workspace.paths import is_code, is_outside, is_within, name_of, suffix_of
 from ralph_hil.workspace.products import IMAGE_SUFFIXES, LIBRARY_SUFFIXES, Products
 from ralph_hil.workspace.snapshot import Change, ChangeKind, Snapshot
 from ralph_hil.workspace.tree import Entry, Listing, Tree, same
@@ -44,6 +44,7 @@ class Comparison:
         snapshot = self.snapshot
         ignored = snapshot.ignored | self._listing.ignored
         paths = {path for path in self.differing if path not in ignored and not is_within(path, snapshot.foreign)}
+        paths -= set(filter(is_outside, paths))
         paths -= {path for path in paths - snapshot.status.tracked if self.is_from_build(path)}
         paths -= self._stray_products(paths, vcs)
         changes = [self._change(path) for path in sorted(paths)]

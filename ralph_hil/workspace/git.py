@@ -11,7 +11,7 @@ from ralph_hil.errors import UsageError, VcsError
 from ralph_hil.workspace.git_client import GitClient, join_records, narrowing_to, split_records
 from ralph_hil.workspace.git_commit import GitCommit, refuse_unfinished_operation
 from ralph_hil.workspace.ignore_rules import read_rules
-from ralph_hil.workspace.paths import folder_of, join, name_of, parents
+from ralph_hil.workspace.paths import folder_of, from_top, is_outside, name_of, parents
 from ralph_hil.workspace.vcs import Status, failure, file_stamp
 
 _SUBMODULE_MODE = "160000"
@@ -96,7 +96,9 @@ class Git:
 
     def status(self) -> Status:
         stamp = self.stamp()
-        lines = list(self._status_lines("--untracked-files=all", "--ignored=matching"))
+        lines = list(self._status_lines("--untracked-files=all", "--ignored=matching", "--", self._project))
+        if self._prefix:  # An agent's `git stash` or `git reset --hard` reaches the whole repository.
+            lines += [line for line in self._changed_anywhere() if is_outside(line.path)]
         modified = {line.path for line in lines if line.kind in "1u"}
         index = self._index()
         modified |= self._hidden_edits(index)
@@ -127,9 +129,12 @@ class Git:
         ids = self._git.run("hash-object", "--stdin-paths", stdin=names).decode().split()
         return {path for path, object_id in zip(marked, ids, strict=True) if object_id not in index[path]}
 
-    def _status_lines(self, *options: str, among: Collection[str] = ()) -> Iterator[_Line]:
+    def _changed_anywhere(self) -> Iterator[_Line]:
+        return self._status_lines("--untracked-files=no")
+
+    def _status_lines(self, *options: str) -> Iterator[_Line]:
         command = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty", *options)
-        for record in split_records(self._git.run(*command, *self._pathspecs(among))):
+        for record in split_records(self._git.run(*command)):
             if record[0] in _FIELDS_BEFORE_PATH:
                 *fields, path = record.split(" ", _FIELDS_BEFORE_PATH[record[0]])
                 yield _Line(self._from_root(path), fields)
@@ -138,7 +143,9 @@ class Git:
         return narrowing_to([self._from_top(path) for path in paths], self._project)
 
     def _ignore_rules(self, paths: Collection[str], submodules: Collection[str]) -> dict[str, list[str]]:
-        inside = {folder_of(path) for path in paths if name_of(path) == ".gitignore"}.union(submodules)
+        inside = {folder_of(path) for path in paths if name_of(path) == ".gitignore" and not is_outside(path)}.union(
+            submodules
+        )
         folders = {"", self._prefix, *parents(self._prefix), *(self._from_top(folder) for folder in inside if folder)}
         rules = {folder: read_rules(self.top / folder / ".gitignore") for folder in folders}
         rules[""] = read_rules(self._exclude_path) + rules[""]
@@ -151,10 +158,10 @@ class Git:
     def stamp(self) -> str:
         return file_stamp(self._git.git_dir / "index")
 
-    def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
-        found = {line.path for line in self._status_lines("--untracked-files=all", among=among or ())}
-        found |= self._hidden_edits(self._index(among or ()))
-        return found if among is None else found.intersection(among)
+    def uncommitted(self, among: Collection[str]) -> set[str]:
+        found = {line.path for line in self._status_lines("--untracked-files=all", *self._pathspecs(among))}
+        found |= self._hidden_edits(self._index(among))
+        return found.intersection(among)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         asked = {f"./{self._from_top(path)}": path for path in paths}
@@ -171,7 +178,7 @@ class Git:
         # After somebody's commit the old entries would read as staged reversals of it.
         if self.stamp() == status.stamp or self._git.head() != status.revision:
             return
-        now = {line.path: line for line in self._status_lines("--untracked-files=no") if line.staged}
+        now = {line.path: line for line in self._changed_anywhere() if line.staged}
         wanted = {path: line.committed for path, line in now.items()} | status.scheduled
         entries = [
             f"{entry}\t{self._from_top(path)}"
@@ -179,7 +186,7 @@ class Git:
             if entry != _INTENT_TO_ADD and (path not in now or now[path].staged != entry)
         ]
         if entries:
-            save(self._git.run("diff", "--cached", "--binary", "--no-ext-diff", "--no-color", "--", self._project))
+            save(self._git.run("diff", "--cached", "--binary", "--no-ext-diff", "--no-color"))
             self._git.run("update-index", "-z", "--index-info", stdin=join_records(entries))
 
     def commit(self, paths: Collection[str], message: str) -> str:
@@ -189,10 +196,10 @@ class Git:
         return GitCommit(self._git, map(self._from_top, paths), message).recover(position_before.rpartition("@")[2])
 
     def _from_top(self, path: str) -> str:
-        return posixpath.normpath(join(self._prefix, path))
+        return from_top(self._prefix, path)
 
-    def _from_root(self, from_top: str) -> str:
+    def _from_root(self, path: str) -> str:
         if not self._prefix:
-            return from_top
-        inside = from_top.removeprefix(f"{self._prefix}/")
-        return inside if inside != from_top else posixpath.relpath(from_top, self._prefix)
+            return path
+        inside = path.removeprefix(f"{self._prefix}/")
+        return inside if inside != path else posixpath.relpath(path, self._prefix)

@@ -10,6 +10,7 @@ from ralph_hil.errors import VcsError
 from ralph_hil.storage import writing
 from ralph_hil.workspace.clients import is_in_use, wait_for_orphan
 from ralph_hil.workspace.git_client import GitClient, join_records, narrowing_to, split_records
+from ralph_hil.workspace.tree import Tree
 from ralph_hil.workspace.vcs import COMMIT_TIMEOUT_S, failure
 
 _UNFINISHED = {
@@ -77,16 +78,12 @@ class GitCommit:
                 shutil.copy2(self._git.git_dir / "index", self._scratch / "index")
         env = self._private_index
         self._git.run("read-tree", *(["-i", "-m", head] if head else ["--empty"]), env=env)
-        present = {path for path in self._paths if self._is_file(path)}
+        present = set(filter(Tree(self._git.top).stat, self._paths))
         # Fresh entries have no cached times and no assume-unchanged mark, so git must read these files.
         fresh = self._entries(head, present) | self._entries("", self._paths - present)
         self._git.run("update-index", "-z", "--index-info", stdin=join_records(fresh.values()), env=env)
         self._git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_records(present), env=env)
         return self._git.line("write-tree", env=env)
-
-    def _is_file(self, path: str) -> bool:
-        file = self._git.top / path
-        return (file.is_symlink() or file.is_file()) and file.parent.resolve() == file.parent
 
     def _entries(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
         """Input for --index-info that makes these paths as they are in `commit`; mode 0 removes one."""

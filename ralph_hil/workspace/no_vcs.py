@@ -28,7 +28,7 @@ class NoVcs:
     def stamp(self) -> str:
         return ""
 
-    def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
+    def uncommitted(self, among: Collection[str]) -> set[str]:
         return set()
 
     def ignored(self, paths: Collection[str]) -> set[str]:

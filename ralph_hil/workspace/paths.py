@@ -46,6 +46,15 @@ def is_within(path: str, places: Container[str]) -> bool:
     return path in places or any(folder in places for folder in parents(path))
 
 
+def is_outside(path: str) -> bool:
+    return path.startswith("../")
+
+
+def from_top(prefix: str, path: str) -> str:
+    """The path from the working copy's top, where `prefix` is the project's root."""
+    return "" if (joined := posixpath.normpath(join(prefix, path))) == "." else joined
+
+
 def is_code(path: str) -> bool:
     """The kind of file that people write, so that mistaking one for a build product would lose work."""
     return suffix_of(path) in _WRITTEN_SUFFIXES or name_of(path) in _WRITTEN_NAMES

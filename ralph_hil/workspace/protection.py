@@ -13,6 +13,7 @@ from ralph_hil.workspace.paths import (
     MAKEFILE_NAMES,
     SOURCE_SUFFIXES,
     folder_of,
+    is_outside,
     join,
     name_of,
     parents,
@@ -42,6 +43,8 @@ class Protection:
     def covers(self, path: str) -> bool:
         if path in self.files:
             return True
+        if is_outside(path):
+            return False
         return (path in self.checked or _spec(tuple(self.patterns)).match_file(path)) and not self.frees(path)
 
     def frees(self, path: str) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ralph_hil.errors import UsageError
 from ralph_hil.workspace.ignore_rules import IgnoreRules
-from ralph_hil.workspace.paths import folders_of, is_code, join, name_of
+from ralph_hil.workspace.paths import folders_of, is_code, is_outside, join, name_of
 from ralph_hil.workspace.products import DRIVER_OUTPUTS, Products
 from ralph_hil.workspace.protection import OVERRIDING_NAMES
 from ralph_hil.workspace.snapshot import Snapshot
@@ -97,7 +97,7 @@ class Scope:
 
     def _add_files_outside(self, listing: Listing) -> None:
         for path in self._known:
-            if path.startswith("../") and (status := self._tree.stat(path)):
+            if is_outside(path) and (status := self._tree.stat(path)):
                 listing.files[path] = status
 
 

@@ -1,7 +1,6 @@
 """Subversion 1.8 or later, in the user's own working copy."""
 
 import os
-import posixpath
 import sqlite3
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -10,7 +9,7 @@ from typing import Any
 
 from ralph_hil.errors import UsageError, VcsError
 from ralph_hil.workspace.ignore_rules import IgnoreRules
-from ralph_hil.workspace.paths import join
+from ralph_hil.workspace.paths import from_top, is_within, join
 from ralph_hil.workspace.svn_client import (
     Item,
     SvnClient,
@@ -86,12 +85,15 @@ class Svn:
         items, versioned = self._svn.items([""]), self._versioned_paths()
         file_externals = {path for path, is_external in versioned.items() if is_external}
         ours = {path: item for path, item in items.items() if item.versioned and not item.external}
+        changed = {path for path, item in ours.items() if item.modified}
+        if copies := {path for path, item in ours.items() if item.copied}:
+            changed.update(path for path in versioned if is_within(path, copies))
         properties = self._all_properties()
         self._ignore_rules = _ignore_rules(properties)
         return Status(
             revision=str(self._highest_revision()),
             tracked=frozenset(versioned.keys() - file_externals),
-            modified=frozenset(path for path, item in ours.items() if item.modified and not self._is_folder(path)),
+            modified=frozenset(path for path in changed if not self._is_folder(path)),
             foreign=frozenset(path for path, item in items.items() if item.external) | file_externals,
             prefix=self._prefix,
             ignore_rules=self._ignore_rules,
@@ -119,17 +121,12 @@ class Svn:
         return found
 
     def _from_top(self, path: str) -> str:
-        from_top = posixpath.normpath(join(self._prefix, path) or ".")
-        return "" if from_top == "." else from_top
+        return from_top(self._prefix, path)
 
     def stamp(self) -> str:
         return file_stamp(self._database)
 
-    def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
-        if among is None:
-            among = [
-                path.relative_to(self._root).as_posix() for path in self._root.rglob("*") if ".svn" not in path.parts
-            ]
+    def uncommitted(self, among: Collection[str]) -> set[str]:
         items = self._versioned(among)
         untracked = [path for path in among if path not in items and os.path.lexists(self._root / path)]
         return {path for path, item in items.items() if item.modified}.union(untracked) - self._covered(untracked)

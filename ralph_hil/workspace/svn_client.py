@@ -37,6 +37,7 @@ class Item(NamedTuple):
     """One entry of `svn status`."""
 
     state: str
+    revision: int  # -1 for what is not committed
     properties_edited: bool
     copied: bool
     locked: bool
@@ -143,6 +144,7 @@ class SvnClient:
                 local, remote = entry[0].attrib, entry.find("repos-status")
                 found[local_name(entry.attrib["path"])] = Item(
                     state=local["item"],
+                    revision=int(local.get("revision", -1)),
                     properties_edited=local["props"] in ("modified", "conflicted"),
                     copied="copied" in local,
                     locked="wc-locked" in local,

@@ -12,6 +12,7 @@ from ralph_hil.storage import project_state_dir, write_atomically
 from ralph_hil.workspace.clients import is_in_use, wait_for_orphan
 from ralph_hil.workspace.paths import folders_of, is_within, parents
 from ralph_hil.workspace.svn_client import Item, SvnClient, local_name, target
+from ralph_hil.workspace.tree import exact_stat
 from ralph_hil.workspace.vcs import COMMIT_TIMEOUT_S
 
 _SERVER_TIMEOUT_S = 60.0
@@ -55,13 +56,8 @@ class SvnCommit:
         return None
 
     def _kind(self, path: str) -> str | None:
-        try:
-            mode = (self._svn.root / path).lstat().st_mode
-        except OSError:
-            return None
-        if any((self._svn.root / folder).is_symlink() for folder in parents(path)):
-            return None
-        return "folder" if stat.S_ISDIR(mode) else "file"
+        status = exact_stat(self._svn.root / path)
+        return None if status is None else ("folder" if stat.S_ISDIR(status.st_mode) else "file")
 
     def _items(self) -> dict[str, Item]:
         """The paths and their folders; and everything inside a folder that is gone."""
@@ -175,8 +171,9 @@ class SvnCommit:
 
     def _catch_up(self, revision: int, actions: dict[str, str]) -> None:
         """Bring just the committed paths to the revision that holds them. The files on disk win over anything."""
-        items = self._svn.items(actions, "--depth", "empty")
-        behind = {path for path, item in items.items() if item.modified}
+        items = self._svn.items(actions, "--verbose", "--depth", "empty")
+        behind = {path for path, item in items.items() if item.revision < revision}
+        behind -= {path for path in behind if actions.get(path) == "D" and not items[path].versioned}
         tops = [path for path in behind if behind.isdisjoint(parents(path))]
         self._svn.unschedule_additions([path for path in tops if items[path].state in ("added", "replaced")])
         update = ("update", "--quiet", "--force", "--ignore-externals", "--accept", "mine-full", "-r", str(revision))

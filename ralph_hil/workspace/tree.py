@@ -45,11 +45,24 @@ def same(one: Entry | None, other: Entry | None) -> bool:
     """Read-only is no difference: svn:needs-lock turns it on and off."""
     if one is None or other is None:
         return one is other
+    if UNREADABLE in (one.digest, other.digest):  # Windows programs lock the files they have open.
+        return (one.size, one.mtime_ns) == (other.size, other.mtime_ns)
     return one.digest == other.digest and (one.mode == other.mode or one.git_mode == other.git_mode)
 
 
 def is_file(status: os.stat_result) -> bool:
     return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+
+
+def exact_stat(file: Path) -> os.stat_result | None:
+    """None unless something of just this name is there, reached through real folders."""
+    try:
+        status = file.lstat()
+        # Elsewhere main.c also answers to Main.c, which would hide a rename.
+        is_exact = sys.platform == "linux" or file.name in os.listdir(file.parent)  # noqa: PTH208
+        return status if is_exact and file.parent.resolve() == Path(os.path.normpath(file.parent)) else None
+    except (OSError, RuntimeError):  # the latter for a loop of links
+        return None
 
 
 def is_real_folder(entry: os.DirEntry[str]) -> bool:
@@ -100,13 +113,8 @@ class Tree:
             raise StorageError(f"Cannot list {self.root / folder}: {error.strerror}.", "Make it readable.") from error
 
     def stat(self, path: str) -> os.stat_result | None:
-        """None unless a file or link is there, reached through real folders."""
-        file = self.root / path
-        try:
-            status = file.lstat()
-        except OSError:
-            return None
-        return status if is_file(status) and file.parent.resolve() == Path(os.path.normpath(file.parent)) else None
+        status = exact_stat(self.root / path)
+        return status if status and is_file(status) else None
 
     def entry_at(self, path: str) -> Entry | None:
         status = self.stat(path)
@@ -131,7 +139,7 @@ class Tree:
             for chunk in read_chunks(self.root / path):
                 digest.update(chunk)
         except OSError:
-            return Entry(f"{UNREADABLE}:{stamp}", status.st_mode, status.st_size, status.st_mtime_ns, 0)
+            return Entry(UNREADABLE, status.st_mode, status.st_size, status.st_mtime_ns, 0)
         entry = Entry(digest.hexdigest(), status.st_mode, status.st_size, status.st_mtime_ns, stamp if settled else 0)
         self._known[path] = entry
         return entry

@@ -10,7 +10,7 @@ from pathlib import Path
 from ralph_hil.errors import StorageError
 from ralph_hil.storage import TEMPORARY_SUFFIX, write_atomically, writing
 from ralph_hil.workspace.patch import Version, diff_file
-from ralph_hil.workspace.paths import join, parents
+from ralph_hil.workspace.paths import from_top, parents
 from ralph_hil.workspace.snapshot import Snapshot
 from ralph_hil.workspace.store import Store
 from ralph_hil.workspace.tree import Entry, Tree, same
@@ -45,13 +45,13 @@ class Undo:
 
     def _section(self, path: str, now: Entry | None) -> bytes:
         before = self._snapshot.files.get(path)
-        from_top = join(self._snapshot.status.prefix, path)
+        name = from_top(self._snapshot.status.prefix, path)
         too_large = any(entry and entry.size > PATCH_LIMIT_BYTES for entry in (before, now))
         original = None if too_large else self.original(path)
         if too_large or (before and original is None):
-            return os.fsencode(f"Binary files a/{from_top} and b/{from_top} differ\n")
+            return os.fsencode(f"Binary files a/{name} and b/{name} differ\n")
         old = Version(before.git_mode, original or b"") if before else None
-        return diff_file(from_top, old, Version(now.git_mode, self._tree.read(path)) if now else None)
+        return diff_file(name, old, Version(now.git_mode, self._tree.read(path)) if now else None)
 
     def put_back(self, paths: Collection[str], patch_path: Path, instead: Mapping[str, bytes] | None = None) -> None:
         """A file in `instead` gets that content rather than the snapshot's."""

@@ -1,11 +1,13 @@
 """Keeping the user's uncommitted lines in a file that the agent reverted, or wrote afresh."""
 
+import re
 from collections import Counter
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 _MERGE_LIMIT_BYTES = 2 << 20
 _SIMILAR = 0.7
+_PLACEHOLDER = re.compile(rb"(//|/\*|#)\s*TODO")
 
 
 class _Hunk(NamedTuple):
@@ -21,7 +23,8 @@ def keep_users_lines(committed: bytes | None, users: bytes, now: bytes) -> bytes
     if any(b"\0" in data or len(data) > _MERGE_LIMIT_BYTES for data in (committed or b"", users, now)):
         return now
     if committed is None:
-        return users if _content(users.splitlines()).keys().isdisjoint(_content(now.splitlines())) else now
+        worth_keeping = {line for line in _content(users.splitlines()) if not _PLACEHOLDER.match(line)}
+        return users if worth_keeping and worth_keeping.isdisjoint(_content(now.splitlines())) else now
     base, present = committed.splitlines(keepends=True), now.splitlines(keepends=True)
     gained = _content(present) - _content(base)
     agents = _hunks(base, present)

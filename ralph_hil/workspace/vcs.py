@@ -49,7 +49,7 @@ class Vcs(Protocol):
     def stamp(self) -> str:
         """A cheap value that changes whenever what is staged or scheduled may have."""
 
-    def uncommitted(self, among: Collection[str] | None = None) -> set[str]:
+    def uncommitted(self, among: Collection[str]) -> set[str]:
         """Those that are modified, or untracked and not ignored."""
 
     def ignored(self, paths: Collection[str]) -> set[str]:

@@ -14,11 +14,12 @@ from ralph_hil.workspace.comparison import Comparison
 from ralph_hil.workspace.guard import Guard
 from ralph_hil.workspace.ignore_rules import IgnoreRules
 from ralph_hil.workspace.learning import GateWatch
-from ralph_hil.workspace.paths import folders_of, is_code, is_within
+from ralph_hil.workspace.paths import folders_of, is_code, is_outside, is_within
 from ralph_hil.workspace.products import Products
 from ralph_hil.workspace.protection import Protection
 from ralph_hil.workspace.scope import Scope
 from ralph_hil.workspace.snapshot import Change, PutBack, Snapshot
+from ralph_hil.workspace.stale_products import remove_stale_products
 from ralph_hil.workspace.store import Store
 from ralph_hil.workspace.text_damage import describe_damage
 from ralph_hil.workspace.tree import UNREADABLE, Entry, Listing, Tree
@@ -92,7 +93,7 @@ class Workspace:
         keepable = {
             entry.digest: path
             for path, entry in files.items()
-            if entry.size <= KEEP_LIMIT_BYTES and not entry.digest.startswith(UNREADABLE)
+            if entry.size <= KEEP_LIMIT_BYTES and entry.digest != UNREADABLE
         }
         self._store.keep(self._root, keepable)
         return files
@@ -107,6 +108,7 @@ class Workspace:
             digest = snapshot.files[path].digest if path in snapshot.files else None
             return not (
                 (path in ours and (ours[path] or None) == digest)
+                or is_outside(path)
                 or is_within(path, self._hidden)
                 or is_within(path, snapshot.foreign)
                 or self._products.is_output(path, snapshot.image_folder)
@@ -130,16 +132,17 @@ class Workspace:
         status = replace(self._vcs.status(), ignore_rules=snapshot.status.ignore_rules)
         rules = IgnoreRules(status.ignore_rules, status.prefix)
         ignored = set(filter(rules.cover, adopted - status.tracked))
+        files = {path: entry for path, entry in snapshot.files.items() if path not in adopted} | self._keep(found)
+        uncommitted = status.modified | (files.keys() - status.tracked) if self._vcs.name != "none" else set()
         return self._save(
             replace(
                 snapshot,
                 id=_new_id(),
                 status=status,
-                files={path: entry for path, entry in snapshot.files.items() if path not in adopted}
-                | self._keep(found),
+                files=files,
                 folders=snapshot.folders | folders_of(found),
                 ignored=snapshot.ignored | ignored,
-                user_edits=snapshot.user_edits | (adopted - ignored) if self._vcs.name != "none" else frozenset(),
+                user_edits=(snapshot.user_edits | (adopted - ignored)) & uncommitted,
             )
         )
 
@@ -210,7 +213,7 @@ class Workspace:
         """One line for each of these files whose encoding or line endings were spoilt."""
         undo = Undo(self._tree, self._store, snapshot)
         found = []
-        for path in sorted(getattr(path, "path", path) for path in paths):
+        for path in sorted(paths):
             entry = self._tree.entry_at(path)
             is_text = entry is not None and not entry.is_link and entry.size <= _TEXT_LIMIT_BYTES
             if is_text and (path in snapshot.files or is_code(path)):
@@ -224,6 +227,7 @@ class Workspace:
 
     def set_aside(self, snapshot: Snapshot, paths: Collection[str], patch_path: Path) -> None:
         Undo(self._tree, self._store, snapshot).put_back(paths, patch_path)
+        remove_stale_products(self._root, self._products, snapshot, set(paths) - snapshot.files.keys())
         for path in snapshot.files.keys() & paths:
             if self._products.is_output(path, snapshot.image_folder):
                 with suppress(OSError):  # An old output must not look newer than its sources.

@@ -1,0 +1,40 @@
+"""What was built from files that have been set aside must not reach the next story's build.
+
+make stops at a dependency file that names a missing header, and a recipe may link every object or run every test
+program that it finds.
+"""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ralph_hil.workspace.paths import is_code, name_of
+from ralph_hil.workspace.products import Products
+from ralph_hil.workspace.snapshot import Snapshot
+from ralph_hil.workspace.tree import METADATA_FOLDERS
+
+
+def remove_stale_products(root: Path, products: Products, snapshot: Snapshot, removed: Collection[str]) -> None:
+    names = {name_of(path) for path in removed if is_code(path)}
+    stems = {name.partition(".")[0] for name in names}
+    built = set(_built_since(root, products, snapshot)) if names else set()
+    stale = {file for file in built if file.name.partition(".")[0] in stems}
+    for file in built - stale:
+        with suppress(OSError):
+            if file.suffix == ".d" and names & {Path(word).name for word in os.fsdecode(file.read_bytes()).split()}:
+                stale |= {file, file.with_suffix(".o")} & built
+    for file in stale:
+        with suppress(OSError):
+            file.unlink()
+
+
+def _built_since(root: Path, products: Products, snapshot: Snapshot) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if name not in (*METADATA_FOLDERS, ".ralph")]
+        for file in (Path(folder, name) for name in names):
+            path = file.relative_to(root).as_posix()
+            with suppress(OSError):
+                is_new = path not in snapshot.files and file.lstat().st_mtime_ns > snapshot.newest_ctime_ns
+                if is_new and file.is_file() and (file.suffix in (".o", ".d") or products.is_program(path)):
+                    yield file
