@@ -180,15 +180,19 @@ def test_code_runs_from_ram_and_may_be_rewritten_there():
     assert Running(source).run().notes == [1, 2, 3]
 
 
-def test_a_first_access_to_a_page_inside_an_it_block_leaves_later_code_unconditional():
+def test_a_first_or_later_access_to_a_page_inside_an_it_block_leaves_later_code_unconditional():
     source = """
         int main(void) {
             start_board();
-            ASM("ldr r0, =0x20010000\\n ldr r1, =0x40000400\\n ldr r3, =0x08080000\\n movs r2, #0\\n"
+            for (int round = 0; round < 2; round++) { __asm__ volatile(
+                "ldr r0, =0x20010000\\n ldr r1, =0x40000400\\n ldr r3, =0x08080000\\n movs r2, #0\\n"
                 "itttt eq\\n streq r2, [r0]\\n ldreq r2, [r1]\\n streq r2, [r3]\\n moveq r2, #5\\n b 1f\\n"
-                "1: cmp r2, #0\\n adds r2, #1\\n adds r2, #1\\n adds r2, #1\\n str r2, [r0]\\n b .");
+                "1: cmp r2, #0\\n adds r2, #1\\n adds r2, #1\\n adds r2, #1\\n str r2, [r0]"
+                ::: "r0", "r1", "r2", "r3", "cc", "memory");
+                note(REG(0x20010000));
+            }
         }"""
-    assert Running(source).run().word(0x2001_0000) == 8
+    assert Running(source).run().notes == [8, 8]
 
 
 def test_a_software_reset_keeps_ram_and_time():

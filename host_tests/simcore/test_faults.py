@@ -43,6 +43,11 @@ def test_an_access_to_nothing_is_a_precise_bus_fault(instructions, address):
         ("nop; here: udf #1", "", 0x1_0000, FORCED),
         ("nop; here: .short 0xEE30, 0x0B00", "", 0x1_0000, FORCED),  # a double-precision add
         ("movs r0, #1; mov.w r1, #0xA00; here: vmov s0, r0; movs r0, #2", "-DNO_FPU", 0x8_0000, FORCED),
+        ("ldr r0, =0x20001001; ldr r1, [r0]; here: vldr s0, [r0]", "", 0x100_0000, FORCED),
+        ("ldr r0, =0x20001000; ldrd r2, r3, [r0]; adds r0, #2; here: strd r2, r3, [r0, #8]", "", 0x100_0000, FORCED),
+        ("ldr r3, =0x20001003; vmov d0, r3, r3; vmov r2, r3, d0; here: ldm r3!, {r1, r2}", "", 0x100_0000, FORCED),
+        ("ldr r12, =0x20001002; here: stmdb r12!, {r1, r2}", "", 0x100_0000, FORCED),
+        ("ldr r0, =0x20001002; here: ldrex r1, [r0]", "", 0x100_0000, FORCED),
         ("nop; here: bkpt 0xAB", "", 0, DEBUGEVT),
     ],
 )

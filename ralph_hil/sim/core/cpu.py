@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from ralph_hil.errors import VirtualLimitError
 from ralph_hil.sim.core.exceptions import WORD, Cfsr, Exceptions
+from ralph_hil.sim.core.inspector import Inspector
 from ralph_hil.sim.core.memory import ERASED, FLASH_BASE, SRAM_BASE, Memory
 from ralph_hil.sim.core.priorities import Priorities, Vector
 from ralph_hil.sim.core.registers import CONTROL, FP_ACTIVE, PC, XPSR, Registers
@@ -17,9 +18,6 @@ YIELD, WFE, SEV = b"\x10\xbf", b"\x20\xbf", b"\x40\xbf"
 WIDE_YIELD, WIDE_WFE = b"\xaf\xf3\x01\x80", b"\xaf\xf3\x02\x80"
 # CPSIE, or MSR to PRIMASK, BASEPRI or FAULTMASK. Data that looks like one costs only an unused hook.
 UNMASKING = re.compile(rb"(?=([\x61-\x63]\xb6|[\x80-\x8e]\xf3[\x10\x11\x13]\x88))")
-# Whole instructions of 16 and 32 bits, up to the first one for coprocessor 10 or 11.
-_FPU_NUMBERS = re.escape(bytes(byte for byte in range(256) if byte & 0xE == 0xA))
-UP_TO_FPU_USE = re.compile(rb"(?s)(?:.[\x00-\xe7]|.[\xe8-\xff]..)*?(?=.[\xec-\xee].[%s])" % _FPU_NUMBERS)
 EXECUTE_NEVER = (range(0x4000_0000, 0x6000_0000), range(0xA000_0000, 0x1_0000_0000))
 
 
@@ -45,8 +43,9 @@ class Cpu:
         self.halted = False
         self.ran_through = False
         """What `execute` returned last."""
+        self._inspector = Inspector()
         self._unmask_hooks: list[int] | None = None
-        engine.on_new_block(self._look_for_fpu_use)
+        engine.on_new_block(self._read_new_block)
         self._reset_modes()
 
     def _reset_modes(self) -> None:
@@ -54,10 +53,10 @@ class Cpu:
         self.sleeps_on_exit = self.sleeps_deeply = self.is_in_deep_sleep = False
         self.fpu_is_enabled = False
         self._failed_access: int | None = None
-        self._fpu_use_ahead = 0
 
     def reset(self) -> None:
         self._reset_modes()
+        self._inspector.reset()
         self.priorities.reset()
         self.exceptions.reset()
 
@@ -72,10 +71,10 @@ class Cpu:
         if not values[XPSR] & THUMB_BIT:
             self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.INVSTATE)
             return False
-        if self._fpu_use_ahead:
-            self._step_towards_fpu_use()
+        if self._inspector.ahead and (cause := self._inspector.fault_of_next(values, self.fpu_is_enabled)):
+            self.exceptions.fault(Vector.USAGE_FAULT, cause)
             return False
-        stop = self.execute_only(count)
+        stop = self.execute_only(1 if self._inspector.ahead else count)
         if self.registers.values[CONTROL] & FP_ACTIVE and not self.fpu_is_enabled:
             self._refuse_fpu()
         elif self._failed_access is not None:
@@ -111,24 +110,12 @@ class Cpu:
         self._engine.forget_code()
         self.watch_for_unmasking()
 
-    # -- Unicorn ignores CPACR, so new code is searched for the FPU's instructions while that is off
-
-    def _look_for_fpu_use(self, address: int, size: int) -> None:
-        if not self.fpu_is_enabled and (found := UP_TO_FPU_USE.match(self._code_at(address, size))):
-            self._fpu_use_ahead = address + found.end()
+    def _read_new_block(self, address: int, size: int) -> None:
+        if self._inspector.read_block(address, self._code_at(address, size), self.fpu_is_enabled):
             self._timeline.end_slice()
 
-    def _step_towards_fpu_use(self) -> None:
-        use, self._fpu_use_ahead = self._fpu_use_ahead, 0
-        distance = use - self.registers.values[PC]
-        if distance == 0 and not self.fpu_is_enabled:
-            self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.NOCP)
-        elif 0 < distance < PAGE_SIZE and not self.fpu_is_enabled:
-            self.execute(1)
-            self._fpu_use_ahead = use
-
     def _refuse_fpu(self) -> None:
-        """A use that the search missed shows only afterwards, so the stacked PC is late."""
+        """A use that the inspector missed shows only afterwards, so the stacked PC is late."""
         self.registers.set(CONTROL, self.registers.values[CONTROL] & ~FP_ACTIVE)
         self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.NOCP)
 
