@@ -54,9 +54,10 @@ def test_a_build_keeps_a_copy_of_its_image_with_its_hash_and_size(tmp_path):
         "gone-none-eabi-gcc main.c -o fw.elf",
         "gone-none-eabi-gcc main.c -o fw.elf 2>&1 | tee log; ! grep error: log",
         "-gone-none-eabi-gcc main.c -o fw.elf\ncp yesterday.elf fw.elf",
+        "gone-none-eabi-gcc-wrapper main.c -o fw.elf 2>&1 | cat",
         "echo gone-none-eabi-gcc -c main.c; gone-none-eabi-gcc -c main.c 2>/dev/null; true",
     ],
-    ids=["make fails", "exit 0", "a stale file is copied in", "the complaint is swallowed"],
+    ids=["make fails", "exit 0", "a stale file is copied in", "an odd name", "the complaint is swallowed"],
 )
 def test_a_missing_compiler_is_an_error_whatever_image_lies_about(tmp_path, recipe):
     assert gate(project(tmp_path)).verdict is Verdict.PASS

@@ -132,6 +132,30 @@ def test_what_goes_wrong_only_now_and_then_fails_too(tmp_path, edits, cause):
     assert re.search(cause, result.diagnosis), result.diagnosis
 
 
+RESET = "*(reg32_t *)0xE000ED0Cu = 0x05FA0004u; for (;;) {}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edit", "verdict"),
+    [
+        (Edit(MAIN, "        return;", f"        HAL_Delay(500); {RESET}"), "pass"),
+        (
+            Edit(MAIN, "    float temperature_c,", f"if (HAL_GetTick() > 18500) {{ {RESET} }} float temperature_c,"),
+            "fail",
+        ),
+    ],
+    ids=["because the sensor fails", "by chance while it fails"],
+)
+def test_only_a_reset_that_the_sensor_causes_is_excused(tmp_path, edit, verdict):
+    image = build_fixture(write(tmp_path, {"boards.yaml": FIRMWARE}) / "firmware", [define(""), edit])
+
+    stimulus = stage(gate(tmp_path, HIL, image=image), "stimulus")
+
+    assert stimulus.verdict == verdict
+    assert "reset" in stimulus.summary + stimulus.detail
+
+
 @pytest.mark.slow
 def test_a_period_that_rests_on_a_delay_loop_gets_no_verdict(tmp_path):
     send = "for (int i = 0; i < 8; i++) { while (!(REG(0x40004400) & 0x80)) {} REG(0x40004404) = message[i]; }"

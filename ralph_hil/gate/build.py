@@ -86,8 +86,8 @@ class Build:
         if ran.output.first_compile_error:  # the link may have gone on with yesterday's object file
             return ran.failure(f"exited {code}, but the compiler reported an error")
         if not self._project.image_path.is_file():
-            if compiler := self._absent_compiler(ran):
-                return ran.lacks(compiler)
+            if tool := ran.tool_not_found or self._absent_compiler(ran):
+                return ran.lacks(tool)
             return ran.failure(f"exited {code}, but left no new image at {self._project.image_path}")
         return None
 

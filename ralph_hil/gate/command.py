@@ -28,13 +28,18 @@ class Ran:
 
     @property
     def missing_tool(self) -> str | None:
-        """What a failed command lacked. A script of the project's own is not a tool, but a file to be written."""
+        """What a command failed for want of."""
         if self.missing_compiler or self.output.first_compile_error:
             return self.missing_compiler
         gave_up = self.finished.returncode in (process.CANNOT_START, _WINDOWS_CANNOT_START)
         # cmd.exe exits 1 when it cannot find the command that it was given.
         if not (gave_up or self.output.a_command_could_not_start or os.name == "nt"):
             return None
+        return self.tool_not_found
+
+    @property
+    def tool_not_found(self) -> str | None:
+        """A script of the project's own is not a tool, but a file to be written."""
         return next((tool for tool in self.output.missing_tools if self._is_outside_project(tool)), None)
 
     def failure(self, what_happened: str = "") -> Finding:

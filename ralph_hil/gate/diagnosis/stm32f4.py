@@ -14,7 +14,7 @@ _PLLCFGR, _CFGR, _AHB1ENR, _CSR = _RCC + 0x04, _RCC + 0x08, _RCC + 0x30, _RCC + 
 _APB_ENABLE = {1: _RCC + 0x40, 2: _RCC + 0x44}
 _AHB_DIVIDERS = (1,) * 8 + (2, 4, 8, 16, 64, 128, 256, 512)
 _APB_DIVIDERS = (1,) * 4 + (2, 4, 8, 16)
-_GPIOA, _GPIO_STRIDE, _OTYPER, _AFRL = 0x4002_0000, 0x400, 0x04, 0x20
+_GPIOA, _GPIO_STRIDE, _AFRL = 0x4002_0000, 0x400, 0x20
 _SYST_CSR, _SYST_RVR = 0xE000_E010, 0xE000_E014
 _MODES = ("an input", "an output", "on an alternate function", "analog")
 _RMVF = 1 << 24
@@ -29,7 +29,6 @@ class Pin:
     has_clock: bool
     mode: int
     function: int
-    is_open_drain: bool
 
     @property
     def port(self) -> str:
@@ -93,7 +92,6 @@ class Stm32f4:
             has_clock=bool(self.read(_AHB1ENR) >> port & 1),
             mode=self.read(base) >> 2 * number & 3,
             function=self.read(base + _AFRL + 4 * (number // 8)) >> 4 * (number % 8) & 0xF,
-            is_open_drain=bool(self.read(base + _OTYPER) >> number & 1),
         )
 
     def reset_flags(self) -> list[str]:

@@ -56,7 +56,6 @@ class VirtualStimulus:
                 return trouble
             done.append(tour_text(self._steps))
         faults = SensorFaults(self._follower, self._plan, self._board.sensor)
-        resets_before = len(self._watch.core.reset_times_s)
         try:
             if "corrupt-crc" in scenarios:
                 faults.corrupt_crc()
@@ -66,9 +65,9 @@ class VirtualStimulus:
                 done.append("invented nothing while the sensor was unplugged")
         except NotFollowed as failure:
             return self._explain(failure, while_sensor_fails=True)
-        if trouble := self._health(while_sensor_fails=True):
+        if trouble := self._health(while_sensor_fails=True) or self._resets_anyway():
             return trouble
-        has_reset = len(self._watch.core.reset_times_s) > resets_before
+        has_reset = bool(self._watch.core.reset_times_s)
         return passed(f"The frames {'; '.join(done)}.", "The chip reset while the sensor failed." if has_reset else "")
 
     def cause_of_wrong_values(self, frames_at_rest: Sequence[Frame]) -> Trouble | None:
@@ -137,6 +136,14 @@ class VirtualStimulus:
         judgement = self._watch.judge(self._layout, check_period=not while_sensor_fails)
         require_exact_timing(self._board, judgement)
         return forbidden_set_up(self._board) if judgement.passed else explain(self._inspector, judgement)
+
+    def _resets_anyway(self) -> Trouble | None:
+        """A reset is excused only if the sensor caused it, and then it does not recur with the sensor well."""
+        times_s = self._watch.core.reset_times_s
+        if not (excused := len(times_s)):
+            return None
+        self._watch.wait_until(self._watch.started_s + times_s[-1] + times_s[0] + self._layout.period_s)
+        return self._inspector.crash(resets_are_allowed=len(times_s) == excused)
 
     def _noise(self) -> Trouble | None:
         judgement = self._watch.judge(self._layout, check_period=False)
