@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ralph_hil.bench.probe import CoreState, Probe
-from ralph_hil.gate.diagnosis.core_monitor import CFSR, FAULT_NAMES, HFSR
+from ralph_hil.gate.diagnosis.core_monitor import CFSR, EXCEPTION_NUMBER, FAULT_NAMES, HFSR
 from ralph_hil.gate.diagnosis.halted_core import STACK_WORDS, HaltedCore, callers, look_at_core, read_words
 from ralph_hil.gate.diagnosis.source_map import SourceMap
 from ralph_hil.gate.diagnosis.trouble import Trouble
@@ -36,6 +36,7 @@ _RETURNS_TO_PSP = 1 << 2
 _FRAME_WORDS = 8
 _THUMB_BIT, _XPSR_RESERVED = 1 << 24, 0x00F0_0000
 _BKPT, _SEMIHOSTING = 0xBE00, 0xBEAB
+_PENDSV = 14
 _NEAR_NULL = 0x1000
 _SAME_MEMORY_BYTES = 0x0100_0000
 
@@ -52,6 +53,7 @@ class _Interrupted:
 
     pc: int
     lr: int
+    exception: int
     stack: tuple[int, ...]
 
 
@@ -129,9 +131,9 @@ def _interrupted(probe: Probe, core: HaltedCore, cfsr: int, sources: SourceMap) 
         is_code = sources.image.contains(pc) and xpsr & _THUMB_BIT
         was_called = cfsr & _BAD_JUMP and sources.is_return_address(lr)
         if (is_code or was_called) and not xpsr & _XPSR_RESERVED and not pc & 1:
-            return _Interrupted(pc, lr, stack[start + _FRAME_WORDS :])
+            return _Interrupted(pc, lr, xpsr & EXCEPTION_NUMBER, stack[start + _FRAME_WORDS :])
     if cfsr & _BAD_JUMP and len(stack) >= _FRAME_WORDS:
-        return _Interrupted(stack[6], stack[5], stack[_FRAME_WORDS:])
+        return _Interrupted(stack[6], stack[5], stack[7] & EXCEPTION_NUMBER, stack[_FRAME_WORDS:])
     return None
 
 
@@ -142,6 +144,8 @@ def _place(frame: _Interrupted, sources: SourceMap) -> str:
 def _cause(cfsr: int, address: int | None, frame: _Interrupted | None) -> str:
     if cfsr & _NO_FPU:
         return "the FPU is not enabled. Set CP10 and CP11 in CPACR before the first float."
+    if frame and frame.exception == _PENDSV:
+        return "a task's stack overflow, which has damaged what the RTOS switches tasks with. Enlarge the stacks."
     if cfsr & _BAD_JUMP and frame and frame.pc < _NEAR_NULL:
         return "a call through a NULL function pointer, or an empty entry of the vector table."
     if cfsr & _BAD_JUMP:

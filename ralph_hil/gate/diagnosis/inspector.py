@@ -1,5 +1,6 @@
 """Puts the likeliest cause to what was seen, looking where an engineer would and in that order."""
 
+import re
 from collections import Counter
 
 from ralph_hil.bench.probe import CoreState
@@ -12,7 +13,7 @@ from ralph_hil.gate.diagnosis.core_monitor import FAULT_NAMES
 from ralph_hil.gate.diagnosis.fault import explain_stop, stack_overflow
 from ralph_hil.gate.diagnosis.halted_core import HaltedCore, look_at_core
 from ralph_hil.gate.diagnosis.resets import explain_resets
-from ralph_hil.gate.diagnosis.source_map import SourceMap
+from ralph_hil.gate.diagnosis.source_map import DEFAULT_HANDLER, SourceMap
 from ralph_hil.gate.diagnosis.stm32f4 import Stm32f4
 from ralph_hil.gate.diagnosis.trouble import Trouble
 from ralph_hil.gate.diagnosis.uart import Uart, uarts_in_question
@@ -21,6 +22,7 @@ from ralph_hil.gate.watch import Watch
 _LOOKS = 5
 _BETWEEN_LOOKS_S = 0.0137  # no multiple of a tick
 _NEXT_FAULT_S = 0.1
+_OVERFLOW_HOOK = re.compile("stack_?overflow|stack_chk_fail", re.IGNORECASE)
 _FIRST_IRQ = 16
 _SYSTEM_HANDLERS = {2: "NMI", 11: "SVC", 14: "PendSV", 15: "SysTick"}
 _CONSOLE_LINES = 5
@@ -67,7 +69,9 @@ class Inspector:
         return trouble.because(self._uart_mistake(), *lost_bytes).with_details(*self._set_up())
 
     def wrong_period(self, trouble: Trouble) -> Trouble:
-        return trouble.with_details(str(self.chip) if self.chip.is_present else "", *self._console())
+        board = self._connection.virtual
+        refusals = self.bus_log() if board and any(transfer.problem for transfer in board.i2c.transfers) else []
+        return trouble.with_details(str(self.chip) if self.chip.is_present else "", *self._console(), *refusals)
 
     def silence(self, trouble: Trouble) -> Trouble:
         looks = self._look_repeatedly()
@@ -75,13 +79,18 @@ class Inspector:
         never_began = self.chip.is_present and not any(uart.is_in_use for uart in self.uarts())
         certain = [
             stack_overflow(self._connection.probe, core, self._sources),
+            self._overflow_hook(core),
             self._stuck_in_handler(looks),
             trouble.cause,
             "" if never_began or self._watch.bytes_received else self._uart_mistake(),
             self.sensor_mistake(needs_traffic=never_began),
         ]
         # An agent chases every lead, so guesses are given only where nothing is certain.
-        causes = certain if any(certain) else [self._unused_readings() or self._hang(looks, never_began)]
+        causes = (
+            certain
+            if any(certain)
+            else [self._model_hint() or self._unused_readings() or self._hang(looks, never_began)]
+        )
         seen = f"{trouble.seen} The core is {'asleep ' if core.state is CoreState.SLEEPING else ''}in "
         located = Trouble(f"{seen}{core.place(self._sources)}.", details=trouble.details)
         return located.because(*causes).with_details(*self._set_up(), *self._console(), *self.bus_log())
@@ -96,6 +105,10 @@ class Inspector:
         return sensor_bus.refusal(board, config) or (
             "" if needs_traffic else sensor_bus.wiring(self.chip, board, config)
         )
+
+    def _model_hint(self) -> str:
+        hints = self._connection.virtual.hints if self._connection.virtual else []
+        return next((hint for hint in hints if hint.startswith("DMA") or "cannot send START" in hint), "")
 
     def _unused_readings(self) -> str:
         board = self._connection.virtual
@@ -134,19 +147,25 @@ class Inspector:
         functions = Counter(self._sources.function_at(look.pc) for look in looks)
         return max(looks, key=lambda look: functions[self._sources.function_at(look.pc)])
 
+    def _overflow_hook(self, core: HaltedCore) -> str:
+        is_in_hook = _OVERFLOW_HOOK.search(core.place(self._sources))
+        return "stack overflow, caught by the firmware's own check." if is_in_hook else ""
+
     def _stuck_in_handler(self, looks: list[HaltedCore]) -> str:
         number = looks[0].exception
         if not number or any(look.exception != number for look in looks):
             return ""
         name = _SYSTEM_HANDLERS.get(number, f"IRQ {number - _FIRST_IRQ}")
         function = self._sources.function_at(looks[0].pc)
-        if function and "default" in function.name.lower():
+        if function and function.name == DEFAULT_HANDLER:
             return f"{name} is enabled but has no handler, so the core hangs in {function.name}. Check its name."
         return f"a hang in the handler of {name}: it never clears its flag, or waits for a tick that cannot come."
 
     def _hang(self, looks: list[HaltedCore], never_began: bool) -> str:
         if all(look.primask for look in looks):
-            return "a hang with interrupts masked: an error handler, or a critical section that is never left."
+            return (
+                "a hang with interrupts masked: an error handler after a failed call, or an endless critical section."
+            )
         if never_began:
             return "a hang before the UART is set up, or it never is: no UART has its clock on or its pin routed."
         guess = "a hang there, or a loop that never gets to send."

@@ -46,7 +46,7 @@ def refusal(board: "Board", config: VirtualBoard) -> str:
 
 def unused_readings(board: "Board", since_s: float) -> str:
     reads = [each for each in board.i2c.transfers if each.address_byte & 1 and each.time_s > since_s and each.length]
-    if len(reads) < 2 or not board.sensor.readings or board.sensor.readings[-1].time_s < since_s:
+    if len(reads) < 2 or not board.sensor.readings or board.sensor.readings[-1].time_s < (since_s + board.time_s) / 2:
         return ""
     if all(read.length < _REPLY_BYTES for read in reads):
         return f"only {reads[-1].length} of the reply's {_REPLY_BYTES} bytes are read. ACK every byte but the last."

@@ -1,8 +1,10 @@
 """An address as function, file and line."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePosixPath, PureWindowsPath
@@ -13,6 +15,8 @@ from elftools.elf.elffile import ELFFile
 from ralph_hil.bench.elf import Symbol
 from ralph_hil.bench.image import Image
 
+DEFAULT_HANDLER = "Default_Handler"
+_HANDLER = re.compile(r"handler$|_isr$", re.IGNORECASE)
 _SHOWN_PATH_PARTS = 3
 
 
@@ -23,13 +27,15 @@ class SourceMap:
         self.image = image
 
     def function_at(self, address: int) -> Symbol | None:
-        # Every unused handler is an alias of one function, so a name is a guess unless it is that function's own.
         found = [
             symbol
             for symbol in self.image.symbols
             if symbol.is_function and symbol.address <= address < symbol.address + max(symbol.size, 2)
         ]
-        return min(found, key=lambda symbol: "default" not in symbol.name.lower(), default=None)
+        # Every unused handler is an alias of one function, which ST's startup code does not even mark as one.
+        if sum(bool(_HANDLER.search(symbol.name)) for symbol in found) > 2:
+            return replace(found[0], name=DEFAULT_HANDLER)
+        return found[0] if found else None
 
     def describe(self, address: int) -> str:
         function = self.function_at(address)
