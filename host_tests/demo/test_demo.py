@@ -14,6 +14,7 @@ import pytest
 from host_tests.fixture.builder import FIXTURE, REPOSITORY, make
 from ralph_hil.cli.app import main
 from ralph_hil.demo import sources
+from ralph_hil.demo.agent import agent_command
 from ralph_hil.errors import UsageError
 
 STORIES = json.loads((REPOSITORY / ".ralph/prd.json").read_bytes())["userStories"][:5]
@@ -66,6 +67,26 @@ def test_under_svn_a_fresh_checkout_builds_and_holds_no_build_product(tmp_path, 
     run("svn", "checkout", f"{(tmp_path / '演示 @1-repository').as_uri()}@", "fresh", cwd=tmp_path)
     assert not (tmp_path / "fresh" / FIXTURE.name / "build").exists()
     assert make(tmp_path / "fresh" / FIXTURE.name, "build", "test").returncode == 0
+
+
+STAND_IN_FOR_CLAUDE = f"""#!/bin/sh
+echo "$*" >> "$0.calls"
+{agent_command()} >&2
+echo '{{"type": "result", "subtype": "success", "is_error": false, "result": "Done", "total_cost_usd": 0}}'
+"""
+
+
+@pytest.mark.slow
+def test_a_named_tool_takes_the_scripts_place(tmp_path, capsys, monkeypatch):
+    (tmp_path / "claude").write_text(STAND_IN_FOR_CLAUDE)
+    (tmp_path / "claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert shutil.which("claude") == str(tmp_path / "claude")
+
+    assert main(["demo", str(tmp_path / "demo"), "--tool", "claude", "--model", "stand-in", "--vcs", "none"]) == 0
+
+    assert "The agent is claude" in capsys.readouterr().out
+    assert (tmp_path / "claude.calls").read_text().count("stand-in") == 6
 
 
 @pytest.mark.parametrize(

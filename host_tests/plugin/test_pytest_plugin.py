@@ -120,14 +120,31 @@ def test_a_wrong_set_up_gets_one_message_and_no_traceback(tmp_path, boards_yaml,
     assert "ralph_hil/" not in output
 
 
+ON_A_REAL_BOARD = """
+def test_variable(hil):
+    assert hil.frame(timeout_s=60).values["temperature"] == 23.5
+    hil.write_variable("uwTick", 1_000_000)
+    assert hil.read_variable("uwTick") >= 1_000_000
+
+def test_sensor(hil_sensor):
+    raise AssertionError
+"""
+
+
 @pytest.mark.slow
-def test_hil_tests_pass_on_a_board_behind_a_probe_and_a_port_and_skip_what_needs_the_virtual_one():
+def test_behind_a_probe_and_a_port_it_flashes_and_skips_what_needs_the_virtual_board(tmp_path):
+    board = create_board("served", VirtualBoard())
+    board.sensor.temperature_c = 23.5
     try:
-        with serve(create_board("served", VirtualBoard())) as served:
-            options = ["--board", "f407", "--hil-probe", served.probe_id, "--hil-port", served.port_url]
-            code, output = run_pytest(REPOSITORY, "hil_tests", *options)
+        with serve(board) as served:
+            options = ["--hil-board", "f407", "--hil-probe", served.probe_id, "--hil-port", served.port_url]
+            code, output = run_pytest(copy_project(tmp_path), *options, source=ON_A_REAL_BOARD)
     finally:
         remove_board("served")
-    assert code == 0, output
-    assert "4 passed, 7 skipped" in output
+    assert (code, "1 passed, 1 skipped" in output) == (0, True), output
     assert "needs the virtual board, and f407 is a real one" in output
+
+
+def test_board_is_this_repositorys_short_form_of_the_option():
+    code, output = run_pytest(REPOSITORY, "hil_tests", "--board", "f470", "-x")
+    assert (code, "has no board 'f470'" in output) == (1, True), output
