@@ -38,6 +38,7 @@ class BoardGate:
         self._job = Job(request, name, request.project.board(name), candidate, seed)
         self._on_event = on_event
         self._deadline = time.monotonic() + request.bench_wait_s
+        self._has_been_away = False
         self._broken_places: list[str] = []
         self._running = "flash"
 
@@ -113,6 +114,9 @@ class BoardGate:
         elif isinstance(event, StageResult):
             event = self._placed(event, outcome)
             outcome.stages.append(event)
+            if event.error_kind == "bench" and not self._has_been_away:
+                self._has_been_away = True  # the wait counts from here, however long the stages had taken
+                self._deadline = time.monotonic() + self._job.request.bench_wait_s
         self._on_event(event)
 
     def _give_up(self, outcome: BoardOutcome, error: NoVerdictError, voids_stages: bool) -> None:
