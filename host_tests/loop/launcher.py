@@ -1,7 +1,4 @@
-"""`ralph-hil`, with a way to die at a chosen step.
-
-KILL_AT is "before N" or "after N", counting the journal's writes. PID_FILE gets the process id, for a hook to kill.
-"""
+"""`ralph-hil`, with ways to kill it. PID_FILE gets the process id, for a hook to use."""
 
 import itertools
 import os
@@ -14,6 +11,7 @@ from ralph_hil.loop.journal import Journal
 
 
 def die_at(side, step):
+    """SIGKILL "before" or "after" that write of the journal."""
     save, steps = Journal.save, itertools.count(1)
 
     def fatal_save(journal):
@@ -27,9 +25,6 @@ def die_at(side, step):
 
 
 if __name__ == "__main__":
-    if "KILL_AT" in os.environ:
-        side, step = os.environ["KILL_AT"].split()
-        die_at(side, int(step))
     if "PID_FILE" in os.environ:
         Path(os.environ["PID_FILE"]).write_text(str(os.getpid()))
     sys.exit(main())

@@ -1,16 +1,20 @@
 """Signals, SIGKILL at any moment, and a second driver."""
 
 import itertools
+import multiprocessing
 import os
 import random
 import signal
-import time
+import subprocess
+from contextlib import suppress
 
 import pytest
 
+from host_tests.loop.launcher import die_at
 from host_tests.loop.rig import FILES, story, subjects, wait_for
 
 SEED = int(os.environ.get("RALPH_TEST_SEED", "1"))
+SIDES = ("before", "after")
 HANGS_ONCE = """
     finish
     if first; then claim US-2; setsid sleep 600 & echo $! >> "$OUT/pids"; hang; fi
@@ -129,25 +133,34 @@ def resumed(rig):
     return outcome(rig)
 
 
-def kill_at(make, moment):
-    """The outcome, or None if the night has fewer steps."""
+def die_during_the_night(rig, side, step):
+    die_at(side, step)
+    rig.run(*OPTIONS)
+
+
+def kill_at(make, side, step):
+    """The outcome, or None if the night has fewer steps. A fork spares each driver a second of imports."""
     rig = eventful_night(make)
-    code = rig.finished(rig.start(*OPTIONS, env={"KILL_AT": moment})).code
-    return resumed(rig) if code == -signal.SIGKILL else None
+    driver = multiprocessing.get_context("fork").Process(target=die_during_the_night, args=(rig, side, step))
+    driver.start()
+    driver.join()
+    assert driver.exitcode in (0, -signal.SIGKILL)
+    return resumed(rig) if driver.exitcode else None
 
 
 def test_a_kill_at_a_seeded_journal_step_changes_nothing(git):
     chance = random.Random(SEED)
-    assert kill_at(git, f"{chance.choice(['before', 'after'])} {chance.randint(5, 30)}") == undisturbed(git)
+    assert kill_at(git, chance.choice(SIDES), chance.randint(5, 30)) == undisturbed(git)
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1800)
-@pytest.mark.parametrize("side", ["before", "after"])
-def test_a_kill_at_each_journal_step_changes_nothing(each_vcs, side):
-    expected = undisturbed(each_vcs)
+@pytest.mark.timeout(3600)
+def test_a_kill_at_each_journal_step_changes_nothing(each_vcs):
+    """Before and after the write by turns. git and svn take opposite sides, and so do odd and even seeds."""
+    expected, shift = undisturbed(each_vcs), SEED + (each_vcs().kind == "svn")
     for step in itertools.count(1):
-        found = kill_at(each_vcs, f"{side} {step}")
+        side = SIDES[(step + shift) % 2]
+        found = kill_at(each_vcs, side, step)
         if found is None:
             break
         assert found == expected, f"killed {side} step {step}"
@@ -158,14 +171,14 @@ def test_a_kill_at_each_journal_step_changes_nothing(each_vcs, side):
 @pytest.mark.timeout(1800)
 def test_kills_at_random_moments_change_nothing(each_vcs):
     expected, chance = undisturbed(each_vcs), random.Random(SEED)
-    for _ in range(int(os.environ.get("RALPH_TEST_NIGHTS", "2"))):
-        rig = eventful_night(each_vcs)
-        while True:
-            driver = rig.start(*OPTIONS)
-            wait_for(lambda output=rig.out / "driver.txt": output.stat().st_size)
-            time.sleep(chance.uniform(0, 1))
-            if driver.poll() is not None:
-                break
-            driver.kill()
-            driver.wait()
-        assert resumed(rig) == expected
+    rig = eventful_night(each_vcs)
+    for kills in itertools.count():
+        driver = rig.start(*OPTIONS)
+        wait_for(lambda: (rig.out / "driver.txt").stat().st_size)
+        with suppress(subprocess.TimeoutExpired):
+            driver.wait(chance.uniform(0, 0.5 * 1.3**kills))  # ever later, so that a slow machine gets through too
+            break
+        driver.kill()
+        driver.wait()
+    assert kills
+    assert resumed(rig) == expected

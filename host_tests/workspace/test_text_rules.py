@@ -21,7 +21,15 @@ KEIL = """<?xml version="1.0" encoding="GBK" ?><Project><Define>A</Define><Group
 </Groups></Project>"""
 KEIL_FILE = "<File><FileName>b.c</FileName><FileType>1</FileType><FilePath>..\\Src\\b.c</FilePath></File>"
 KEIL_GROUP = f"<Group><GroupName>B</GroupName><Files>{KEIL_FILE}</Files></Group>"
-CMAKE = "set(SOURCES main.c)\nset(OPTIONS -Wall)\nadd_executable(fw ${SOURCES}\n  a.c)\n"
+CMAKE = """\
+set(SOURCES main.c)
+set(OPTIONS -Wall "-DTAG=#1")
+add_executable(fw ${SOURCES}
+  a.c)
+target_sources(${CMAKE_PROJECT_NAME} PRIVATE
+    # Add user sources here
+)
+"""
 
 
 @pytest.mark.parametrize(
@@ -49,6 +57,14 @@ CMAKE = "set(SOURCES main.c)\nset(OPTIONS -Wall)\nadd_executable(fw ${SOURCES}\n
         ("fw.uvprojx", KEIL, "</Project>", "", False),
         ("CMakeLists.txt", CMAKE, "main.c", "main.c b.c", True),
         ("CMakeLists.txt", CMAKE, "a.c", "a.c\n  b.c", True),
+        ("CMakeLists.txt", CMAKE, "here", "here\n    App/b.c  # the driver", True),
+        ("CMakeLists.txt", CMAKE, "# Add user sources here", "App/b.c", True),
+        ("CMakeLists.txt", CMAKE, "  a.c)", "  b.c # a.c\n)", False),
+        ("CMakeLists.txt", CMAKE, "  a.c)", "  b.c\n#[[\n  a.c\n#]]\n)", False),
+        ("CMakeLists.txt", CMAKE, '#1")\nadd_executable(fw', '#2")\nadd_executable(fw b.c', False),
+        ("Makefile", MAKEFILE, "OBJS =", "# The driver\nC_SOURCES += new.c\nOBJS =", True),
+        ("Makefile", MAKEFILE, "OBJS =", "# Only a comment\nOBJS =", False),
+        ("Makefile", MAKEFILE, "CFLAGS", "C_SOURCES += new.c\n# \\\nCFLAGS", False),
         ("CMakeLists.txt", CMAKE, "-Wall", "-Wall b.c", False),
         ("CMakeLists.txt", CMAKE, "a.c)", "a.c)\nreturn()", False),
     ],

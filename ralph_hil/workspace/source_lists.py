@@ -19,6 +19,8 @@ _ASSIGNMENT = re.compile(r" *(\w[\w.-]*)\s*(\+=|:{0,2}=|\?=)([^#]*)(#.*)?")
 _RULE = re.compile(r"([^\s#=:][^#=:]*):([^#=:;|]*)")
 _SOURCES_NAME = re.compile(r"(?i)src|source")
 _NOT_A_LIST_TO_BUILD = re.compile(r"(?i)excl|skip|ignor|filter|omit|disabl|broken|flags|dir|path")
+# A quoted string, to be kept, or a comment. One with a bracket may open or close a block of comments.
+_CMAKE_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|#[^\[\]\r\n]*(?=\r?$)', re.MULTILINE)
 _CMAKE_COMMAND = re.compile(r"(?i)\b(add_executable|add_library|target_sources|set|list)\s*\(([^()#]*)\)")
 
 
@@ -66,8 +68,9 @@ def _kinds_listed(text: str) -> list[re.Pattern[str]]:
 
 
 def _logical_lines(makefile: str) -> list[str]:
+    """Without comments, which may come and go with a new source."""
     joined = re.sub(r"[ \t]*\\\r?\n[ \t]*", " ", makefile)
-    return [line.rstrip() for line in joined.split("\n") if line.strip()]
+    return [line.rstrip() for line in joined.split("\n") if line.strip() and not line.startswith("#")]
 
 
 def _source_variables(lines: list[str]) -> dict[str, list[re.Pattern[str]]]:
@@ -82,7 +85,7 @@ def _source_variables(lines: list[str]) -> dict[str, list[re.Pattern[str]]]:
 
 
 def _makefile_only_gains(old_text: str, new_text: str) -> bool:
-    old_lines = _logical_lines(old_text)
+    old_lines, new_lines = _logical_lines(old_text), _logical_lines(new_text)
     variables = _source_variables(old_lines)
 
     def continues(old: str, new: str) -> bool:
@@ -102,12 +105,13 @@ def _makefile_only_gains(old_text: str, new_text: str) -> bool:
             return False
         return _list_only_gains("", match[3], variables[match[1]])
 
-    return _only_gains(old_lines, _logical_lines(new_text), continues, may_join)
+    return old_lines != new_lines and _only_gains(old_lines, new_lines, continues, may_join)
 
 
 def _cmake_only_gains(old_text: str, new_text: str) -> bool:
-    old, new = _CMAKE_COMMAND.split(old_text), _CMAKE_COMMAND.split(new_text)  # text, command, arguments, text...
-    if old[0::3] != new[0::3] or old[1::3] != new[1::3]:
+    # Text, command, arguments, text, and so on.
+    old, new = (_CMAKE_COMMAND.split(_CMAKE_COMMENT.sub(r"\1", text)) for text in (old_text, new_text))
+    if old == new or old[0::3] != new[0::3] or old[1::3] != new[1::3]:
         return False
     for command, was, now in zip(old[1::3], old[2::3], new[2::3], strict=True):
         names = " ".join(word for word in was.split() if not _SOURCE.fullmatch(word))
