@@ -133,6 +133,8 @@ def test_too_few_frames_fail():
         (times(0.5, 1.5, 0.5, 1.5, 0.5, 1.5), "uneven"),
         (times(1, 1.02, 1.04, 1.06, 1.08, 1.1), "drifting"),
         (times(1, 1.005, 1.01, 1.015, 1.02, 1.025), "drifting"),
+        (times(*(1 + index / 1000 for index in range(16))), "drifting"),
+        (times(*(1 - index // 2 / 200 for index in range(9))), "drifting"),
     ],
 )
 def test_wrong_timing_fails_by_name(times_s, expected):
@@ -146,6 +148,13 @@ def test_wrong_timing_fails_by_name(times_s, expected):
 )
 def test_right_timing_passes(times_s):
     assert judge_times(times_s).passed
+
+
+def test_gaps_that_wander_or_settle_are_no_drift():
+    assert judge_times(times(1, 1.004, 1.008, 1.003, 1.012, 1.016, 1.02)).passed
+    assert judge_times(times(0.98, 1.015, *[1.02] * 9)).passed
+    night = times(*(1 + index / 200_000 for index in range(2000)))
+    assert judge_times(night, night[-1]).passed
 
 
 def test_jitter_excuses_a_gap_but_not_the_mean():
@@ -214,6 +223,8 @@ def with_crc(function):
         (rebuilt(lambda good, _: good[:1] + good[2:]), "7 bytes long"),
         (rebuilt(lambda good, _: good + b"\0"), "all 00"),
         (rebuilt(lambda good, _: good.hex(" ").encode()), "hex text"),
+        (GOOD + frame(25.70, 40).replace(b"\n", b"\r\n") + GOOD, "LF into CR LF"),
+        (GOOD + frame(25.60, 40).partition(b"\0")[0] * 2 + GOOD, "C string"),
         (rebuilt(lambda good, _: struct.pack("<4H", *struct.unpack(">4H", good))), "swapped in pairs"),
         (rebuilt(lambda _, p: seal(p[1::-1] + p[:1:-1])), "little-endian"),
         (seal(frame(-5, 40)[4:6] + frame(-5, 40)[2:4]), "temperature and humidity are swapped"),

@@ -17,9 +17,33 @@ _LENGTH_MEANINGS = ("payload", "payload+crc", "rest", "frame")
 
 def explain_noise(noise: bytes, layout: Layout, good_frames: int) -> list[str]:
     codec, noise = FrameCodec(layout), noise[:_EXAMINED_BYTES]
-    hint = _wrong_crc(noise, codec, good_frames) or _wrong_marker(noise, codec) or _wrong_size(noise, codec)
+    hint = _translated_newline(noise, codec) or _wrong_crc(noise, codec, good_frames) or _wrong_marker(noise, codec)
+    hint = hint or _cut_at_zero(noise, codec, good_frames) or _wrong_size(noise, codec)
     hint = hint or (_stray(noise, codec) if good_frames else _nothing_like_a_frame(noise, codec))
     return [hint] if hint else []
+
+
+def _translated_newline(noise: bytes, codec: FrameCodec) -> str:
+    for frame in codec.shape.findall(noise.replace(b"\r\n", b"\n")):
+        if frame not in noise and codec.crc_matches(frame):
+            return (
+                f"The byte 0A in {format_bytes(frame)} is sent as 0D 0A: the frame goes through a text routine that "
+                "turns LF into CR LF. Write it straight to the UART."
+            )
+    return ""
+
+
+def _cut_at_zero(noise: bytes, codec: FrameCodec, good_frames: int) -> str:
+    """Only some frames are short, and the same ones each time: lost bytes would not repeat."""
+    before, *starts = noise.split(codec.prefix)
+    if not good_frames or before or b"\0" in noise or len(starts) < 2 or len(set(starts)) > 1:
+        return ""
+    if len(cut := codec.prefix + starts[0]) >= codec.crc.stop:
+        return ""
+    return (
+        f"Some frames end early ({format_bytes(cut)}). If the next byte is 00, the frame is sent as a C string: "
+        "send it by its length, not with strlen or %s."
+    )
 
 
 def _wrong_crc(noise: bytes, codec: FrameCodec, good_frames: int) -> str:

@@ -5,8 +5,10 @@ from ralph_hil.frames.findings import Problem, plural
 
 _ROUNDING_S = 2e-6  # captures store microseconds
 _MIN_TOLERANCE = 0.001
-_DRIFT_GAPS = 4
+_DRIFT_STEPS = 3
 _DRIFT_STEP = 0.001  # of the period
+# An oscillator that warms up over a night creeps too, but far more slowly than this.
+_DRIFT_HORIZON_GAPS = 1000
 
 
 def measuring_time_s(layout: Layout, jitter_s: float) -> float:
@@ -23,7 +25,7 @@ class PeriodCheck:
         self._layout = layout
         self._block_gaps = 0
         self._block_start_s = self._first_s = self._last_s = 0.0
-        self._first_gap_s = self._last_gap_s = 0.0
+        self._first_gap_s = self._last_gap_s = self._last_step_gap_s = 0.0
         self._gaps = -1
         self._longer_steps = self._shorter_steps = self._wrong_gaps = 0
         self._first_wrong_gap = self._first_wrong_block = ""
@@ -56,10 +58,12 @@ class PeriodCheck:
 
     def _add_gap(self, gap_s: float) -> None:
         if self._gaps == 1:
-            self._first_gap_s = gap_s
-        elif abs(gap_s - self._last_gap_s) > max(2 * self.jitter_s, _DRIFT_STEP * self._period_s):
-            self._longer_steps += gap_s > self._last_gap_s
-            self._shorter_steps += gap_s < self._last_gap_s
+            self._first_gap_s = self._last_step_gap_s = gap_s
+        elif abs(gap_s - self._last_step_gap_s) > max(2 * self.jitter_s, _DRIFT_STEP * self._period_s):
+            # Measured from the last step, not the last gap, so that changes too small to see alone add up.
+            self._longer_steps += gap_s > self._last_step_gap_s
+            self._shorter_steps += gap_s < self._last_step_gap_s
+            self._last_step_gap_s = gap_s
         self._last_gap_s = gap_s
         if abs(gap_s - self._period_s) > self._tolerance_s + self.jitter_s:
             self._wrong_gaps += 1
@@ -83,12 +87,14 @@ class PeriodCheck:
         return f"expected {self._period_s:g} s within {self._percent:g}%"
 
     def _drift(self) -> str:
-        steps = self._gaps - 1
-        if self._gaps < _DRIFT_GAPS or steps not in (self._longer_steps, self._shorter_steps):
+        against, along = sorted((self._longer_steps, self._shorter_steps))
+        if against or along < _DRIFT_STEPS:
+            return ""
+        if abs(self._last_gap_s - self._first_gap_s) / self._gaps * _DRIFT_HORIZON_GAPS < self._tolerance_s:
             return ""
         return (
-            f"The period is drifting: every gap is {'longer' if self._longer_steps else 'shorter'} than the one "
-            f"before, from {self._first_gap_s:.4g} s to {self._last_gap_s:.4g} s; {self._expected}."
+            f"The period is drifting: the gaps keep getting {'longer' if self._longer_steps else 'shorter'}, "
+            f"from {self._first_gap_s:.4g} s to {self._last_gap_s:.4g} s in {self._gaps:,} gaps; {self._expected}."
         )
 
     def _wrong_period(self) -> str:
