@@ -43,6 +43,7 @@ def test_the_sensor_answers_only_where_it_is_wired():
         ("measure(0x2401, 15);", "-O2", "0x2401 is not an SHT3x command"),
         ("measure(0x2400, 15);", "-DSDA_OPEN_DRAIN=0", "PB7 is an output (push-pull)"),
         ("measure(0x2C06, 0);", "-DSCL_OPEN_DRAIN=0", "clock stretching"),
+        ("measure(0x2C06, 0);", "-DWAITS_FOR_SCL=0", "ignores clock stretching"),
     ],
 )
 def test_a_wrong_bit_banged_master_gets_no_reading_and_is_told_why(call, flag, cause):

@@ -39,6 +39,9 @@ class I2cWire:
     def _on_edge(self) -> None:
         scl, sda, scl_was, sda_was = self.scl.level, self.sda.level, self._scl_was, self._sda_was
         self._scl_was, self._sda_was = scl, sda
+        if self._stretch.running and sda_was and not sda:
+            # The only sign of a master that clocks on: SCL itself stays low.
+            self._hints.add("The master ignores clock stretching: it goes on while the sensor holds SCL low.")
         if scl and scl_was and sda != sda_was:
             self._on_condition(is_start=not sda)
         elif self._phase == Phase.IDLE or scl == scl_was:
