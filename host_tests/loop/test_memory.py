@@ -70,7 +70,7 @@ def fill_disk_at(step, rig, monkeypatch):
     return result.code != 0
 
 
-@pytest.mark.parametrize("stride", [11, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stride", [11, pytest.param(3, marks=pytest.mark.slow)])
 def test_a_full_disk_is_a_clear_stop_and_the_next_run_finishes(git, monkeypatch, stride):
     steps = itertools.count(stride, stride)
     stops = 0

@@ -153,3 +153,11 @@ def test_the_users_edits_beside_the_project_survive_a_hard_reset(tmp_path):
     desk.copy.run("add", "-A")
     assert desk.guard().keys() == {"../app/Makefile", "../app/new.c"}
     assert (desk.changes(), desk.copy.status()) == ({}, status)
+
+
+def test_a_lock_that_the_agent_left_does_not_stop_the_guard(git):
+    git.begin()
+    git.copy.write({"Makefile": "cheat\n"})
+    git.copy.run("add", "-A")
+    (git.root / ".git/index.lock").touch()
+    assert git.guard().keys() == {"Makefile"}

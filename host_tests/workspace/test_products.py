@@ -76,7 +76,10 @@ def test_sources_that_change_during_a_gate_stay_somebodys_work(git):
     git.copy.write({"notes.txt": "0"})
     git.copy.commit_all("notes")
     gate_writes(git, {"src/util.c": "saved by the user\n", "notes.txt": "saved by the user\n", "idea.c": "new\n"})
-    assert git.begin().user_edits == {"src/util.c", "notes.txt", "idea.c"}
+    git.copy.write({"diary.txt": "1"})
+    git.begin()
+    gate_writes(git, {"diary.txt": "saved by the user\n"})
+    assert git.begin().user_edits == {"src/util.c", "notes.txt", "idea.c", "diary.txt"}
     git.copy.write({"src/version.c": "int  v;\n", "src/main.c": "int  a;\n"})
     gate_writes(git, {"src/version.c": "int v;\n", "src/main.c": "int a;\n"})  # a formatter
     assert git.changes().keys() == {"src/version.c", "src/main.c"}

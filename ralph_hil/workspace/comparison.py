@@ -44,7 +44,7 @@ class Comparison:
         snapshot = self.snapshot
         ignored = snapshot.ignored | self._listing.ignored
         paths = {path for path in self.differing if path not in ignored and not is_within(path, snapshot.foreign)}
-        paths -= set(filter(is_outside, paths))
+        paths -= {path for path in paths if is_outside(path)}
         paths -= {path for path in paths - snapshot.status.tracked if self.is_from_build(path)}
         paths -= self._stray_products(paths, vcs)
         changes = [self._change(path) for path in sorted(paths)]

@@ -185,7 +185,8 @@ class Git:
             for path, entry in wanted.items()
             if entry != _INTENT_TO_ADD and (path not in now or now[path].staged != entry)
         ]
-        if entries:
+        # Under a lock the commit will be held, and will say why.
+        if entries and not (self._git.git_dir / "index.lock").exists():
             save(self._git.run("diff", "--cached", "--binary", "--no-ext-diff", "--no-color"))
             self._git.run("update-index", "-z", "--index-info", stdin=join_records(entries))
 

@@ -1,7 +1,7 @@
 """Learning what is a build product by watching what the gate's commands write.
 
 Nothing says who wrote a file: the user may save one while the gate runs, and a build may format sources.
-So code, and anything tracked, must also look the part.
+So code, and anything tracked or known as the user's, must also look the part.
 """
 
 import os
@@ -43,7 +43,8 @@ class GateWatch:
         for path, status in written.items():
             if path in self._snapshot.files and self._snapshot.protection.covers(path):
                 continue  # A test that rewrites a protected file does not free it.
-            if not is_code(path) and (path not in tracked or products.looks_built(path)):
+            is_somebodys = path in tracked or path in self._snapshot.user_edits
+            if not is_code(path) and (not is_somebodys or products.looks_built(path)):
                 products.written_files.add(path)
             elif self._is_generated(path, digest := self._tree.entries({path: status})[path].digest):
                 products.generated[path] = digest

@@ -19,6 +19,8 @@ def restore_schedule(svn: SvnClient, before: Status, save: Callable[[bytes], Non
     edited = {path for path, item in items.items() if item.properties_edited and path not in now}
     if now == before.scheduled and not edited and not before.properties:
         return
+    if any(item.locked for item in items.values()):
+        return  # The commit will be held, and will say why.
     theirs = {path: state for path, state in now.items() if before.scheduled.get(path) != state}
     if theirs:
         svn.unschedule_additions(_topmost(path for path, state in theirs.items() if state != "deleted"))

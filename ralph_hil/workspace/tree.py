@@ -38,7 +38,9 @@ class Entry(NamedTuple):
 
     @property
     def git_mode(self) -> str:
-        return "120000" if self.is_link else "100755" if self.mode & stat.S_IXUSR else "100644"
+        # Windows makes the executable bit up from the suffix, and only in some calls.
+        is_executable = self.mode & stat.S_IXUSR and sys.platform != "win32"
+        return "120000" if self.is_link else "100755" if is_executable else "100644"
 
 
 def same(one: Entry | None, other: Entry | None) -> bool:
