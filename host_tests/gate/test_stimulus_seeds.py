@@ -56,6 +56,7 @@ class Bench:
                     int(value / field.scale) & 0xFFFF for value, field in zip(values, self.layout.fields, strict=True)
                 )
                 raw = self.codec.seal(b"".join(count.to_bytes(2) for count in counts))
+                self.last_frame_s = self.time_s
                 return Frame(self.codec.values(raw), raw, self.time_s)
         self.time_s = max(self.time_s, until_s)
         return None
@@ -73,6 +74,7 @@ def play(firmware, seed, layout=DEFAULT, unplug=False):
         faults.corrupt_crc()
         if unplug:
             faults.unplug()
+        faults.require_steady_again()
     except NotFollowed as failure:
         return failure.trouble.as_finding().summary
     return None
@@ -117,8 +119,18 @@ def each_word_by_itself(reading, held, _):
     return [held[index] if reading.damaged == name else reading.values[index] for index, name in enumerate(names)]
 
 
-def gives_up(_reading, held, _):
-    return _reading.values if _reading.ok and held != () else ()
+def gives_up(reading, held, _):
+    return reading.values if reading.ok and held != () else ()
+
+
+def slowed_by_a_bad_reading():
+    history = []
+
+    def firmware(reading):
+        history.append(reading.ok)
+        return reading.ok and (all(history) or len(history) % 2) and reading.values
+
+    return firmware
 
 
 def glitching(every):
@@ -190,6 +202,7 @@ WRONG = {
     "crc ignored, and pipelined": (lambda: delayed(2, lambda r: r.values), "CRC is ignored"),
     "crc ignored, and averaging": (lambda: averaging(3, lambda r: True), "CRC is ignored"),
     "zeros on a bad crc": (lambda: lambda r: r.values if r.ok else (0, 0), "invented|0x0000"),
+    "half the rate after a bad crc": (slowed_by_a_bad_reading, "timing for good"),
     "giving up after a bad crc": (lambda: holding(gives_up), "gives up"),
 }
 

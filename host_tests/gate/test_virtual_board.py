@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from host_tests.bench.beacon import FRAME, build_beacon, convert
-from host_tests.fixture.alterations import MAIN, before_packing, define
+from host_tests.fixture.alterations import MAIN, before_packing, define, period
 from host_tests.fixture.builder import Edit, build_fixture, fixture_image
 from host_tests.gate.projects import BEACON_FRAMES, PYTHON, gate, stage, verdicts, write
 from ralph_hil.cli.app import main
@@ -72,6 +72,14 @@ def test_with_no_frames_an_idle_usb_interrupt_changes_no_verdict(tmp_path):
     assert gate_beacon(tmp_path, NO_FRAMES, before=usb).verdict is Verdict.PASS
 
 
+def test_a_uart_that_only_has_its_clock_on_is_not_blamed_for_another(tmp_path):
+    slow_bus = "REG(0x40023844) |= 1 << 4; REG(0x40023808) = 4 << 10;"
+
+    result = gate_beacon(tmp_path, FIRMWARE + BEACON_FRAMES, message=FRAME, before=slow_bus)
+
+    assert "Likely cause: wrong baud: USART2" in result.diagnosis
+
+
 def test_running_out_of_wall_time_is_no_verdict(tmp_path):
     config = FIRMWARE + "frames: {count: 100000}\nboards: {sim: {wall_time: 1}}"
 
@@ -87,6 +95,8 @@ def test_running_out_of_wall_time_is_no_verdict(tmp_path):
     [
         ([before_packing("if (temperature_c > 110) *(volatile int *)0x30000000u = 1;")], "HardFault"),
         ([before_packing("static int sent; if (++sent == 12) return;")], "period"),
+        ([before_packing("static int sent; if (++sent == 18) for (;;) {}")], "whatever the sensor does"),
+        ([period(8000)], "far too long: a frame comes every 8 s"),
         ([before_packing("static int sent; if (++sent == 1) temperature_c = 0;")], "only in some frames"),
         (
             [
@@ -117,6 +127,8 @@ def test_running_out_of_wall_time_is_no_verdict(tmp_path):
     ids=[
         "fault when hot",
         "one frame dropped late",
+        "a late hang",
+        "eight times too slow",
         "first frame wrong",
         "LF becomes CR LF",
         "fault on a bad CRC, hidden by a reset",

@@ -21,6 +21,7 @@ from ralph_hil.gate.model import GateRequest
 from ralph_hil.gate.silent_bench import rule_out_bench
 from ralph_hil.gate.stage import Finding, passed
 from ralph_hil.gate.watch import Watch
+from ralph_hil.sim.devices.cable import USUAL_UART
 
 if TYPE_CHECKING:
     from ralph_hil.sim.board import Board
@@ -80,6 +81,8 @@ class FramesStage:
         notes = list(judgement.notes) if judgement else []
         if board := self._connection.virtual:
             notes = [note for note in notes if "never changed" not in note]  # nor did the virtual air
+            if not self._connection.config.uart and board.cable.wiring != USUAL_UART:
+                summary += f" Heard from {board.cable.wiring}; the board's 'uart' can require one."
             notes += [touched_note(board), (judgement and board.timing_is_approximate()) or ""]
         return passed(summary, *notes)
 

@@ -28,6 +28,7 @@ _RESET_GLITCH_BYTES = 2
 class Watch:
     def __init__(self, connection: Connection, layout: Layout | None) -> None:
         self.connection = connection
+        self.layout = layout
         self.started_s = connection.started_s
         self.core = CoreMonitor(connection.probe)
         self.plot = Plot()

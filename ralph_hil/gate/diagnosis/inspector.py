@@ -1,9 +1,11 @@
 """Puts the likeliest cause to what was seen, looking where an engineer would and in that order."""
 
 import re
+import time
 from collections import Counter
 
 from ralph_hil.bench.probe import CoreState
+from ralph_hil.config.layout import Layout
 from ralph_hil.config.virtual import VirtualBoard
 from ralph_hil.errors import BenchError
 from ralph_hil.frames.console_text import readable
@@ -13,7 +15,7 @@ from ralph_hil.gate.diagnosis.core_monitor import FAULT_NAMES
 from ralph_hil.gate.diagnosis.fault import explain_stop, stack_overflow
 from ralph_hil.gate.diagnosis.halted_core import HaltedCore, look_at_core
 from ralph_hil.gate.diagnosis.resets import explain_resets
-from ralph_hil.gate.diagnosis.source_map import DEFAULT_HANDLER, SourceMap
+from ralph_hil.gate.diagnosis.source_map import SourceMap
 from ralph_hil.gate.diagnosis.stm32f4 import Stm32f4
 from ralph_hil.gate.diagnosis.trouble import Trouble
 from ralph_hil.gate.diagnosis.uart import Uart, uarts_in_question
@@ -23,6 +25,7 @@ _LOOKS = 5
 _BETWEEN_LOOKS_S = 0.0137  # no multiple of a tick
 _NEXT_FAULT_S = 0.1
 _OVERFLOW_HOOK = re.compile("stack_?overflow|stack_chk_fail", re.IGNORECASE)
+_SLOWNESS_PERIODS, _SLOWNESS_WALL_S = 7, 10.0
 _FIRST_IRQ = 16
 _SYSTEM_HANDLERS = {2: "NMI", 11: "SVC", 14: "PendSV", 15: "SysTick"}
 _CONSOLE_LINES = 5
@@ -33,6 +36,7 @@ class Inspector:
     def __init__(self, watch: Watch, candidate: Candidate) -> None:
         self._watch = watch
         self._connection = watch.connection
+        self._candidate = candidate
         self._image = candidate.image
         self._sources = SourceMap(candidate.with_symbols)
         self.chip = Stm32f4(self._connection.probe, self._connection.config.crystal_hz)
@@ -61,7 +65,8 @@ class Inspector:
             )
 
     def uarts(self) -> list[Uart]:
-        return uarts_in_question(self.chip, self._connection.config) if self.chip.is_present else []
+        uarts = uarts_in_question(self.chip, self._connection.config) if self.chip.is_present else []
+        return sorted(uarts, key=lambda uart: -uart.progress)
 
     def garbage(self, trouble: Trouble) -> Trouble:
         board = self._connection.virtual
@@ -86,11 +91,7 @@ class Inspector:
             self.sensor_mistake(needs_traffic=never_began),
         ]
         # An agent chases every lead, so guesses are given only where nothing is certain.
-        causes = (
-            certain
-            if any(certain)
-            else [self._model_hint() or self._unused_readings() or self._hang(looks, never_began)]
-        )
+        causes = certain if any(certain) else [self._guess(looks, never_began)]
         seen = f"{trouble.seen} The core is {'asleep ' if core.state is CoreState.SLEEPING else ''}in "
         located = Trouble(f"{seen}{core.place(self._sources)}.", details=trouble.details)
         return located.because(*causes).with_details(*self._set_up(), *self._console(), *self.bus_log())
@@ -105,6 +106,47 @@ class Inspector:
         return sensor_bus.refusal(board, config) or (
             "" if needs_traffic else sensor_bus.wiring(self.chip, board, config)
         )
+
+    def falls_silent_by_itself(self, layout: Layout, uptime_s: float) -> Trouble | None:
+        """A control run of the same length, in which the caller leaves the sensor alone."""
+        self._connection.restart(self._image)
+        control = Watch(self._connection, layout)
+        control.wait_until(control.started_s + uptime_s)
+        # With no frame at all, the sensor was left holding the bus, and that is no control.
+        if not control.started_s < control.last_frame_s < control.now_s() - 2 * layout.period_s:
+            return None
+        seen = (
+            f"The frames stop {control.last_frame_s - control.started_s:.1f} s after reset, whatever the sensor does."
+        )
+        return Inspector(control, self._candidate).silence(Trouble(seen))
+
+    def _guess(self, looks: list[HaltedCore], never_began: bool) -> str:
+        guess = self._model_hint() or self._unused_readings()
+        if guess and not self._watch.bytes_received:
+            return f"{guess} Or the bytes wait in stdout's buffer: call fflush."
+        is_alive = not never_began and not all(look.primask for look in looks)
+        return guess or (is_alive and self._slowness()) or self._hang(looks, never_began)
+
+    def _slowness(self) -> str:
+        """Frames that are many times too slow look like silence within the window."""
+        watch, layout = self._watch, self._watch.layout
+        if not (layout and self._connection.virtual):
+            return ""
+        times_s = [watch.last_frame_s] if watch.last_frame_s > watch.started_s else []
+        give_up = time.monotonic() + _SLOWNESS_WALL_S
+        until_s = watch.now_s() + _SLOWNESS_PERIODS * layout.period_s
+        while (
+            len(times_s) < 2 and watch.now_s() < until_s and time.monotonic() < give_up and not watch.core.has_stopped
+        ):
+            if watch.next_frame(watch.now_s() + layout.period_s):
+                times_s.append(watch.last_frame_s)
+                until_s += _SLOWNESS_PERIODS * layout.period_s
+        if len(times_s) < 2 or watch.core.reset_times_s:
+            return ""
+        gap_s = times_s[1] - times_s[0]
+        if gap_s < 2 * layout.period_s:
+            return f"a slow start: the first frame comes {times_s[0] - watch.started_s:.1f} s after reset."
+        return f"the period is far too long: a frame comes every {gap_s:.3g} s. {self.chip}"
 
     def _model_hint(self) -> str:
         hints = self._connection.virtual.hints if self._connection.virtual else []
@@ -121,10 +163,11 @@ class Inspector:
     def _uart_mistake(self) -> str:
         if not self.chip.is_present:
             return ""
-        mistakes = [uart.mistake(self._connection.config.baud) for uart in self.uarts()]
+        uarts, board = self.uarts(), self._connection.virtual
+        mistakes = [uart.mistake(self._connection.config.baud) for uart in uarts]
         if not mistakes:
             return "no UART is set up: every UART's clock is off, and no TX pin is routed."
-        return mistakes[0] if all(mistakes) else ""
+        return mistakes[0] if all(mistakes) or (board and board.cable.wiring.name == uarts[0].name) else ""
 
     def _set_up(self) -> list[str]:
         if not self.chip.is_present:
@@ -156,9 +199,10 @@ class Inspector:
         if not number or any(look.exception != number for look in looks):
             return ""
         name = _SYSTEM_HANDLERS.get(number, f"IRQ {number - _FIRST_IRQ}")
-        function = self._sources.function_at(looks[0].pc)
-        if function and function.name == DEFAULT_HANDLER:
-            return f"{name} is enabled but has no handler, so the core hangs in {function.name}. Check its name."
+        image = self._image
+        vectors = [image.word_at(image.vector_address + 4 * index) for index in range(2, max(number + 1, _FIRST_IRQ))]
+        if vectors.count(vectors[number - 2]) > 2:
+            return f"{name} is enabled but has no handler of its own, so the core hangs. Check the handler's name."
         return f"a hang in the handler of {name}: it never clears its flag, or waits for a tick that cannot come."
 
     def _hang(self, looks: list[HaltedCore], never_began: bool) -> str:

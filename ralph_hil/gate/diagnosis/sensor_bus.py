@@ -35,6 +35,8 @@ def refusal(board: "Board", config: VirtualBoard) -> str:
     ours = [transfer for transfer in refused if transfer.address_byte >> 1 == address]
     if fight := next((hint for hint in board.hints if "drives SDA" in hint), None):
         return "" if readings and not transfers else f"{fight} Make both pins open-drain."
+    if haste := next((hint for hint in board.hints if "clock stretching" in hint), None):
+        return f"the sensor is read too early: {haste} Wait until SCL reads high, or wait 16 ms before the read."
     if ours:
         return _refused_by_sensor(ours[-1])
     if refused and not readings:

@@ -15,7 +15,7 @@ from elftools.elf.elffile import ELFFile
 from ralph_hil.bench.elf import Symbol
 from ralph_hil.bench.image import Image
 
-DEFAULT_HANDLER = "Default_Handler"
+_DEFAULT_HANDLER = "Default_Handler"
 _HANDLER = re.compile(r"handler$|_isr$", re.IGNORECASE)
 _SHOWN_PATH_PARTS = 3
 
@@ -34,7 +34,7 @@ class SourceMap:
         ]
         # Every unused handler is an alias of one function, which ST's startup code does not even mark as one.
         if sum(bool(_HANDLER.search(symbol.name)) for symbol in found) > 2:
-            return replace(found[0], name=DEFAULT_HANDLER)
+            return replace(found[0], name=_DEFAULT_HANDLER)
         return found[0] if found else None
 
     def describe(self, address: int) -> str:
@@ -112,7 +112,7 @@ def _file_name(program: Any, number: int) -> str:
     entry = program["file_entry"][number - first]
     folder = _text(program["include_directory"][entry.dir_index - first]) if entry.dir_index else ""
     path = PurePosixPath(PureWindowsPath(folder, _text(entry.name)).as_posix())
-    return "/".join(part for part in path.parts[-_SHOWN_PATH_PARTS:] if part != "/")
+    return "/".join(("...", *path.parts[-_SHOWN_PATH_PARTS:])) if len(path.parts) > _SHOWN_PATH_PARTS + 1 else str(path)
 
 
 def _text(name: bytes) -> str:

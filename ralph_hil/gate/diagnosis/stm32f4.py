@@ -105,6 +105,7 @@ class Stm32f4:
     def __str__(self) -> str:
         source = f"the {megahertz(self.crystal_hz)} crystal" if self.runs_on_crystal else "the 16 MHz HSI"
         tick = f", SysTick every {self.tick_s * 1000:.4g} ms" if self.tick_s else ", SysTick off"
+        tick += " (its clock is the core's divided by 8)" if self.read(_SYST_CSR) & 5 == 1 else ""
         return f"The core runs at {megahertz(self.core_hz)} from {source}{tick}."
 
 

@@ -55,6 +55,12 @@ class Uart:
         return self.has_clock or self.tx_pin is not None
 
     @property
+    def progress(self) -> float:
+        """How far it is set up. A clock alone says little, and USART2 is the usual one."""
+        has_pin = any(pin.has_clock and pin.mode == ALTERNATE for pin in self._pins[:1]) or self.tx_pin is not None
+        return self.has_clock + 2 * has_pin + 2 * bool(self._control) + 0.5 * (self.name == USUAL_UART.name)
+
+    @property
     def baud(self) -> float:
         divider = self._chip.read(self._design.base + _BRR) & 0xFFFF
         if self._control & _OVER8:

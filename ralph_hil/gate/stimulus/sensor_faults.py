@@ -14,6 +14,8 @@ from ralph_hil.sim.devices.sht3x import Sht3x
 # Firmware may back off, reset the sensor, or let its watchdog restart it.
 RECOVERY_PERIODS = 5
 RECOVERY_S = 2.0
+STEADY_GAPS = 2
+_ROUNDING_S = 1e-5
 
 _Word = Literal["temperature", "humidity"]
 
@@ -39,6 +41,28 @@ class SensorFaults:
         self._sensor.present = True
         self._recover(last_good, None, "the sensor was plugged in again")
 
+    def require_steady_again(self) -> None:
+        """Firmware may first catch up on the frames that it skipped."""
+        follower, layout = self._follower, self._follower.layout
+        until_s, steady_gaps, gap_s = self._watch.now_s() + self._recovery_s, 0, 0.0
+        previous_s = self._watch.last_frame_s
+        while steady_gaps < STEADY_GAPS and (frame := self._watch.next_frame(until_s)):
+            for channel in follower.differing(frame, follower.air):
+                raise _invented(channel, channel.in_frame(frame.values), "After the sensor had recovered")
+            gap_s, previous_s = time_of(frame) - previous_s, time_of(frame)
+            is_on_period = abs(gap_s - self._period_s) <= layout.period_tolerance * self._period_s + _ROUNDING_S
+            steady_gaps = steady_gaps + 1 if is_on_period else 0
+        if steady_gaps < STEADY_GAPS:
+            has_stopped = self._watch.now_s() - previous_s > 2 * max(gap_s, self._period_s)
+            what = "stopped again" if has_stopped else f"had not got their period back: one came after {gap_s:.3g} s"
+            seen = f"{self._recovery_s:.1f} s after the sensor had recovered, the frames {what}."
+            raise NotFollowed(Trouble(seen, "a failed read upsets the timing for good."), is_silence=has_stopped)
+
+    @property
+    def _recovery_s(self) -> float:
+        boot_time_s = self._watch.connection.config.boot_time_s
+        return self._follower.longest_lag_s + RECOVERY_PERIODS * self._period_s + RECOVERY_S + boot_time_s
+
     def _corrupt(self, word: _Word) -> None:
         """The damaged readings carry values that the firmware never sees with a good CRC."""
         last_good, damaged = self._follower.air, self._plan.far_from(self._follower.air)
@@ -52,8 +76,7 @@ class SensorFaults:
     def _recover(self, last_good: Air, damage: tuple[_Word, Air] | None, event: str) -> None:
         follower = self._follower
         follower.change(self._plan.near(last_good))
-        boot_time_s = self._watch.connection.config.boot_time_s
-        limit_s = follower.longest_lag_s + RECOVERY_PERIODS * self._period_s + RECOVERY_S + boot_time_s
+        limit_s = self._recovery_s
         stale = False
         while frame := self._next_until(limit_s):
             if not follower.differing(frame, follower.air):

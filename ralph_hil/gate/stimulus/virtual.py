@@ -63,6 +63,8 @@ class VirtualStimulus:
             if "unplug" in scenarios:
                 faults.unplug()
                 done.append("invented nothing while the sensor was unplugged")
+            if set(scenarios) - {"track"}:
+                faults.require_steady_again()
         except NotFollowed as failure:
             return self._explain(failure, while_sensor_fails=True)
         if trouble := self._health(while_sensor_fails=True) or self._resets_anyway():
@@ -125,9 +127,11 @@ class VirtualStimulus:
             return crash.with_details(f"The sensor then had {show_air(self._follower.air)}.", trouble.seen)
         if noise := self._noise():
             return noise.with_details(f"Also: {trouble.seen}")
-        return (
-            self._inspector.silence(trouble) if failure.is_silence else trouble.with_details(*self._inspector.bus_log())
-        )
+        if not failure.is_silence:
+            return trouble.with_details(*self._inspector.bus_log())
+        uptime_s = self._watch.last_frame_s - self._watch.started_s + 2 * self._follower.longest_lag_s
+        explained = self._inspector.silence(trouble)
+        return (while_sensor_fails and self._inspector.falls_silent_by_itself(self._layout, uptime_s)) or explained
 
     def _health(self, while_sensor_fails: bool) -> Trouble | None:
         """What `frames` requires holds on, but for the period while there may be nothing to send."""
