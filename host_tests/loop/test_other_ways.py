@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from host_tests.loop.rig import FILES, MAIN, PROMISE, backlog, story, subjects
+from ralph_hil.cli import standard_input
 
 
 def test_a_prompt_of_the_users_own_adds_to_the_story(git):
@@ -31,6 +32,18 @@ def test_the_agent_picks_among_ready_stories_and_its_picking_changes_nothing(git
     assert rig.states() == ["open", "passed", "open"]
     assert not (rig.root / "src/US-1.c").exists()
     assert "US-3" not in rig.prompt(1)
+
+
+def test_a_question_on_a_pipe_that_stays_open_and_silent_ends_in_a_pause(git, monkeypatch):
+    rig = git()
+    rig.agent("work")
+    monkeypatch.setattr(standard_input, "ANSWER_WAIT_S", 0.5)
+    reading, writing = os.pipe()
+    with open(reading) as pipe, open(writing, "wb", buffering=0) as script:  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdin", pipe)
+        script.write(b"retry\n")
+        result = rig.run("--max-attempts", "1", "--on-blocked", "ask")
+    assert (result.code, "Paused" in result.output, rig.turns()) == (1, True, ["US-1 1", "US-1 1"])
 
 
 def test_a_story_may_name_its_own_tool(git, monkeypatch, tmp_path):
@@ -95,6 +108,23 @@ def test_the_stop_hook_sends_the_agent_back_up_to_its_limit(git, monkeypatch):
     assert (stop("--no-such-flag").code, stop("--board", "nope").code) == (1, 1)
     (rig.root / "src/main.c").write_text(MAIN)
     assert stop().code == 0
+    rig.copy.write({"boards.yaml": FILES["boards.yaml"].replace("frames: none\n", "")})
+    monkeypatch.setenv("RALPH_STORY_ID", "US-1")  # which asks nothing of the board
+    assert stop().code == 0
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"boards.yaml": FILES["boards.yaml"].replace("firmware:", "firmware:\n  directory: nowhere")},
+        {"prd.json": backlog(1, branch="two words")},
+    ],
+    ids=["folder", "branch"],
+)
+def test_a_bad_setting_is_refused_with_nothing_changed(git, files):
+    rig = git(files=files)
+    branches = rig.copy.run("branch")
+    assert (rig.run().code, rig.copy.status(), rig.copy.run("branch")) == (2, [], branches)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["status"]])

@@ -110,6 +110,11 @@ elif "Which bus?" in prompt and "1B" in prompt and "a thermometer" in prompt:
     assert "oversized" in output
 
 
+def test_a_backlog_that_the_agent_wrote_in_another_usual_place_is_taken_as_its_draft(root):
+    assert prd(root, "plan", script=f'Path("prd.json").write_text(json.dumps([{STORY}]))') == 0
+    assert (len(load_backlog(root / ".ralph/prd.json").stories), (root / "prd.json").exists()) == (1, False)
+
+
 def test_plan_changes_only_the_backlog_and_passes_nothing(root):
     write_backlog(root, STORY | {"passes": True}, STORY | {"id": "US-002"})
     script = f"""

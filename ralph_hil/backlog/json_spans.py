@@ -100,8 +100,8 @@ class _Parser:
             raise self.error("a backslash must be written \\\\" if is_escape else "this string never ends") from None
         except ValueError:
             raise self.error("this number is too long") from None
-        # A lone surrogate, such as "\ud800", could not be written anywhere later.
-        return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
+        # A lone surrogate, such as "\ud800", could not be written anywhere later, nor a NUL given to a command.
+        return value.encode("utf-8", "replace").decode().replace("\0", "?") if isinstance(value, str) else value
 
 
 def parse(text: str) -> Node:

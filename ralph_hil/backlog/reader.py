@@ -43,6 +43,14 @@ class Backlog:
     def declares_dependencies(self) -> bool:
         return any(story.depends_on for story in self.stories)
 
+    def counterpart(self, story_id: str, title: str) -> Story | None:
+        """A story of an earlier state of this file. One with no id of its own moves when another is put before it."""
+        story = self.by_id.get(story_id)
+        if not story_id.startswith("#") or (story and story.title == title):
+            return story
+        alike = [each for each in self.stories if each.title == title]
+        return alike[0] if len(alike) == 1 else None
+
     def story(self, typed_id: str) -> Story:
         """`1` finds `#1`, and letter case matters only where two ids differ in nothing else."""
         if found := _resolve(typed_id, self.by_id):

@@ -23,5 +23,10 @@ class Story:
     # Keys of the user's own, which only the agent reads.
     extras: tuple[tuple[str, object], ...] = ()
 
+    @property
+    def typed_id(self) -> str:
+        """A shell takes `#` for the start of a comment."""
+        return self.id.removeprefix("#")
+
     def __str__(self) -> str:
         return f"{self.id} - {self.title}"

@@ -4,8 +4,6 @@ In that protocol 0 lets the agent stop, 2 sends it back to work with standard er
 the person.
 """
 
-import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,29 +13,12 @@ import typer
 from typer.core import TyperCommand
 
 from ralph_hil.cli.common import BoardNames, Directory, PrdFile, say, warn
+from ralph_hil.cli.standard_input import is_terminal, read_piped
 
 LET_STOP, TELL_THE_PERSON, KEEP_WORKING = 0, 1, 2
-_INPUT_BYTES = 1 << 20
 _INPUT_WAIT_S = 2.0
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="The gate as a hook of a coding agent.")
-
-
-def _hook_input() -> bytes:
-    """Whoever runs the hook by hand may leave standard input open."""
-    if sys.stdin is None or sys.stdin.isatty():
-        return b""
-    received: list[bytes] = []
-    raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)  # a buffered read would block the interpreter's exit
-
-    def read() -> None:
-        while sum(map(len, received)) < _INPUT_BYTES and (data := raw.read(_INPUT_BYTES)):
-            received.append(data)
-
-    reader = threading.Thread(target=read, daemon=True)
-    reader.start()
-    reader.join(_INPUT_WAIT_S)
-    return b"".join(received)
 
 
 @contextmanager
@@ -67,7 +48,11 @@ class _HookCommand(TyperCommand):
 def stop(
     directory: Directory = Path(),
     board: BoardNames = None,
-    story: Annotated[str | None, typer.Option(metavar="ID", help="Require what the loop would of this story.")] = None,
+    story: Annotated[
+        str | None,
+        # Claude Code also runs the hook inside the loop's turns, where later stories' checks are still red.
+        typer.Option(metavar="ID", envvar="RALPH_STORY_ID", help="Require what the loop would of this story."),
+    ] = None,
     prd: PrdFile = None,
     max_blocks: Annotated[int, typer.Option(min=1, help="How often in a row the agent is sent back.")] = 5,
 ) -> None:
@@ -78,7 +63,7 @@ def stop(
     from ralph_hil.loop.stop_hook import BlockCount
 
     request = request_for(directory, board, story, prd)
-    blocks = BlockCount(request.project.root, _hook_input())
+    blocks = BlockCount(request.project.root, b"" if is_terminal() else read_piped(_INPUT_WAIT_S))
     result = run_gate(request, lambda _: None)
     if result.verdict is Verdict.FAIL and blocks.value < max_blocks:
         blocks.set(blocks.value + 1)

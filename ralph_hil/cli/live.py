@@ -21,11 +21,11 @@ _NOT_GATED = ("no-claim", "no-change", "text-damaged", "timed-out", "api-failed"
 
 def print_criteria(story: StoryRecord) -> None:
     for criterion in story.criteria:
-        bound = " + ".join(criterion.checks) or "a person"
-        say(f"    {f'[{bound}]':<15} {criterion.text}", "" if criterion.checks else "dim")
+        bound = " + ".join([*criterion.checks, *(["a person"] if criterion.for_a_person else [])])
+        say(f"    {f'[{bound}]':<16} {criterion.text}", "" if criterion.checks else "dim")
     named = {check for criterion in story.criteria for check in criterion.checks}
     for check in (check for check in story.checks if check not in named):
-        say(f"    {'[check]':<15} {check}")
+        say(f"    {'[check]':<16} {check}")
 
 
 class LiveView:

@@ -1,6 +1,5 @@
 """`ralph-hil prd`: write the backlog."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ralph_hil.cli.common import AgentCommand, Directory, Model, PrdFile, Tool, say
+from ralph_hil.cli.standard_input import read_answer
 
 if TYPE_CHECKING:
     from ralph_hil.backlog.reader import Backlog
@@ -49,10 +49,10 @@ def new(
     def answer(questions: str) -> str:
         view.pause()
         say(f"\n{questions}\n")
-        if answers is not None or sys.stdin is None:
-            return answers or ""
+        if answers is not None:
+            return answers
         say("Your answers, such as 1A 2C 3B, with any words of your own (Enter takes each A):", "bold")
-        return sys.stdin.readline().strip() if sys.stdin.isatty() else sys.stdin.read(10_000).strip()
+        return read_answer(one_line=False).strip()
 
     with _author(directory, tool=tool, model=model, agent_command=agent_command, prd=prd) as (author, view):
         backlog = author.new(idea, answer, force)

@@ -1,6 +1,5 @@
 """`ralph-hil run`."""
 
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -18,8 +17,8 @@ from ralph_hil.cli.common import (
     VcsKind,
     console,
     say,
-    warn,
 )
+from ralph_hil.cli.standard_input import read_answer
 from ralph_hil.errors import RalphError
 
 if TYPE_CHECKING:
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 
 PROMISE = "<promise>COMPLETE</promise>"
 _QUESTION = "[s]kip it and set its work aside, [r]etry after you have fixed it by hand, or [p]ause the run? "
+_TIMES_ASKED = 10
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -83,22 +83,22 @@ def run(
 def _ask(story: object, failure: str) -> "Choice":
     say(f"{story} is out of attempts. The last one:\n{failure}", "bold red")
     choices: tuple[Choice, ...] = ("skip", "retry", "pause")
-    while True:
+    for _ in range(_TIMES_ASKED):
         say(_QUESTION)
-        line = sys.stdin.readline() if sys.stdin else ""
-        if not line:
-            return "pause"  # nobody is there, and a pause loses nothing
+        if not (line := read_answer()):
+            break
         if (word := line.strip().lower()) and (chosen := [choice for choice in choices if choice.startswith(word)]):
             return chosen[0]
+    return "pause"  # nobody is there, and a pause loses nothing
 
 
-def _write_report(session: "Session") -> None:
+def _write_report(session: "Session") -> str:
     from ralph_hil.report.page import write_report
 
     try:
-        say(f"Report: {write_report(session.run_dir, session.settings.language)}")
+        return f"Report: {write_report(session.run_dir, session.settings.language)}"
     except RalphError as error:
-        warn(f"No report was written. {error}")
+        return f"No report was written. {error}"
 
 
 def run_with(directory: Path, after_kill: Literal["keep", "restore"] | None = None, **options: Any) -> int:
@@ -120,9 +120,9 @@ def run_with(directory: Path, after_kill: Literal["keep", "restore"] | None = No
     with view, open_session(directory, options, emit, after_kill) as session:
         view.animate &= not session.settings.interactive
         record = run_night(session, _ask)
-    with suppress(OSError, SystemExit):
-        say(f"\n{summarize(record)}")
-        _write_report(session)
+    report = _write_report(session)
+    with suppress(OSError, SystemExit):  # the terminal may be gone
+        say(f"\n{summarize(record)}\n{report}")
         if record.complete:
             console.print(PROMISE, style="bold green")
     return record.exit_code or 0

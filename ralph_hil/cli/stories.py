@@ -1,6 +1,5 @@
 """`status`, and a person's word on a story: `accept`, `retry` and `commit`."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ralph_hil.cli.common import AsJson, BoardNames, CommitMessage, Directory, PrdFile, VcsKind, print_json, say
+from ralph_hil.cli.standard_input import is_terminal
 from ralph_hil.errors import ExitCode
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _confirm(taken: list[str], left: list[str], ask: bool) -> None:
     say("To be committed with the story:\n" + "\n".join(f"  {path}" for path in taken or ["(no other file)"]))
     if left:
         say(f"Left uncommitted (--only chooses otherwise): {listed(left)}")
-    if taken and ask and sys.stdin and sys.stdin.isatty():
+    if taken and ask and is_terminal():
         typer.confirm("Go on?", default=True, abort=True)
 
 

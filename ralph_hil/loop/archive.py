@@ -22,15 +22,15 @@ def trim_progress(session: Session) -> None:
 
 
 def follow_backlog(session: Session) -> None:
-    """Another file or another `branchName` is another backlog, and the old one's blocked stories do not apply."""
+    """What the journal knows of another backlog's stories does not apply to this one's."""
     journal, backlog = session.journal, session.backlog
     path = session.relative(backlog.path)
     if journal.backlog_path == path and journal.branch_name and journal.branch_name != backlog.branch_name:
         _archive_old_run(session, journal.branch_name)
-    if (journal.backlog_path, journal.branch_name) != (path, backlog.branch_name):
+    if not session.is_the_journals_backlog:
         let_go_of_work(session)
         journal.backlog_path, journal.branch_name = path, backlog.branch_name
-        journal.blocked = {}
+        journal.blocked, journal.hil_was_green = {}, {}
         journal.save()
     session.files.keep_backlog(backlog)
 

@@ -9,7 +9,7 @@ from ralph_hil.backlog.binding import require_configured
 from ralph_hil.backlog.story import Story
 from ralph_hil.errors import UsageError
 from ralph_hil.gate.model import GateResult, Verdict
-from ralph_hil.loop import archive, commits, endings
+from ralph_hil.loop import archive, commits, endings, ownership
 from ralph_hil.loop.interrupts import uninterrupted
 from ralph_hil.loop.journal import Phase, Work
 from ralph_hil.loop.judging import Judge
@@ -28,6 +28,7 @@ Confirm = Callable[[list[str], list[str]], None]
 def _catch_up(session: Session) -> None:
     finish_what_was_decided(session)
     archive.follow_backlog(session)
+    ownership.follow_story_in_hand(session)
 
 
 def accept(session: Session, typed_id: str, only: Sequence[Path], confirm: Confirm) -> GateResult:

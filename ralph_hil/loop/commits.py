@@ -48,12 +48,10 @@ def _settle_begun_commit(session: Session) -> None:
             session.journal.save()
 
 
-def _user_files(session: Session, uncommitted: set[str]) -> list[str]:
-    """Those that are not just what the gate proved of the stories' own work."""
-    held, digest_of = session.journal.held, session.workspace.digest
-    edited = {path for path, digest in session.journal.held_changes.items() if digest_of(path) != digest}
-    edited.difference_update(*(story.built for story in held))
-    return sorted(edited.union(*(uncommitted.intersection(story.user_files) for story in held)))
+def _edited_since_the_gate(session: Session) -> set[str]:
+    journal, digest_of = session.journal, session.workspace.digest
+    edited = {path for path, digest in journal.held_changes.items() if digest_of(path) != digest}
+    return edited.difference(*(story.built for story in journal.held))
 
 
 def _release_reopened(session: Session) -> None:
@@ -77,8 +75,12 @@ def _try_to_land(session: Session, with_user_edits: bool) -> str:
     if journal.work and (unproved := journal.work.changes.keys() & journal.held_changes.keys()):
         return f"{journal.work.story_id} has unproved edits in {listed(unproved)}. Let `ralph-hil run` finish it first."
     uncommitted = session.vcs.uncommitted({*journal.held_changes, *session.driver_paths})
-    if not with_user_edits and (user_files := _user_files(session, uncommitted)):
+    edited = _edited_since_the_gate(session)
+    user_files = edited.union(*(uncommitted.intersection(held.user_files) for held in journal.held))
+    if user_files and not with_user_edits:
         return f"Your own edits in {listed(user_files)} would go along. Look them over, then run `ralph-hil commit`."
+    if edited:
+        session.emit(Caution(f"No gate has seen the latest edits to {listed(edited)}. `ralph-hil gate` checks them."))
     journal.commit = commit = Commit(
         story_ids=[held.story_id for held in journal.held],
         position=session.vcs.position(),

@@ -34,16 +34,22 @@ class Cycle:
     def run(self) -> None:
         """Until no story is ready. A limit or a fault ends it with an exception, and the journal knows where."""
         while story := self._next_story():
-            work = self._session.journal.work
-            if work:
+            if work := self._session.journal.work:
                 ownership.notice_user_edits(self._session, work, story)
-            self._advance(story, work or ownership.take_up(self._session, story))
+            self._advance(story, work or self._begin(story))
+
+    def _begin(self, story: Story) -> Work:
+        session = self._session
+        for criterion in session.standing.record_of(story).criteria:
+            if criterion.for_a_person == "already-green":
+                session.emit(Note(f"hil is green before {story.id} begins, so left for a person: {criterion.text}"))
+        return ownership.take_up(session, story)
 
     def _next_story(self) -> Story | None:
         session = self._session
         session.reload_backlog()
         require_configured(session.backlog, session.project.firmware)
-        ownership.let_go_if_settled(session)
+        ownership.follow_story_in_hand(session)
         if in_hand := session.standing.in_hand:
             return in_hand
         if not (ready := session.standing.ready):
@@ -73,7 +79,6 @@ class Cycle:
         needs_agent = work.phase is Phase.READY
         if needs_agent:
             limits.require_a_turn()
-            every = session.settings.summarize_every
             limits.turns += 1
         with self._logbook.turn(story, work, limits.turns if needs_agent else 0) as turn:
             if needs_agent:
@@ -84,6 +89,7 @@ class Cycle:
                 endings.write_down_pass(session, work)
                 self._blocked_in_a_row = 0
             # Before the commit, so that a finished story leaves nothing of the driver's uncommitted.
+            every = session.settings.summarize_every
             if needs_agent and every and limits.turns % every == 0:
                 archive.trim_progress(session)
             if work.phase is Phase.PASSED:
@@ -105,7 +111,10 @@ class Cycle:
                 turn.put_back += ownership.put_back_protected(session, story, work)
                 ownership.report_put_back(session, turn.put_back)
                 turn.reason = "gate-failed"
-                turn.detail = f"The build or the tests change protected files: {ownership.listed(rewritten)}."
+                turn.detail = (
+                    f"The build or the tests change protected files: {ownership.listed(rewritten)}. If a tool of the"
+                    " project has always done so, a person must name them in firmware.outputs."
+                )
                 count_failure(session, work, turn)
                 return
         self._follow_verdict(story, work, turn, result)
@@ -132,7 +141,8 @@ class Cycle:
             turn.reason = "no-verdict"
             raise NoVerdictError(
                 f"No verdict on {story.id}. {result.diagnosis}",
-                "The work is in place and no attempt was used. The next run resumes at the gate.",
+                "The work is in place and no attempt was used. The next run resumes at the gate; to hand it back to"
+                f" the agent instead, first run `ralph-hil retry {story.typed_id}`.",
             )
 
     def _give_up(self, story: Story, work: Work) -> None:
@@ -157,9 +167,10 @@ class Cycle:
     def _block(self, story: Story, work: Work) -> None:
         session = self._session
         endings.write_down_block(session, work)
+        commits.land(session, tries=1)
         notify(session, self._logbook.refresh(), "blocked", f"{story} is blocked.")
         self._blocked_in_a_row += 1
-        remedy = f"`ralph-hil retry {story.id.removeprefix('#')}` reopens it."
+        remedy = f"`ralph-hil retry {story.typed_id}` reopens it."
         if (session.settings.on_blocked or ("skip" if session.backlog.declares_dependencies else "stop")) == "stop":
             raise RunStoppedError(f"Stopped, as {story.id} is blocked.", f"{remedy} --on-blocked skip would go on.")
         if self._blocked_in_a_row >= MAX_BLOCKED_IN_A_ROW:

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from ralph_hil.backlog.reader import Backlog
 from ralph_hil.backlog.writer import with_note, with_passes
-from ralph_hil.gate.model import HIL, GateResult, Verdict
+from ralph_hil.gate.model import GateResult, Verdict
 from ralph_hil.loop import ownership, progress
 from ralph_hil.loop.events import Caution, StoryBlocked, StoryPassed
 from ralph_hil.loop.interrupts import uninterrupted
@@ -28,9 +27,8 @@ def pass_entry(work: Work, result: GateResult, how: str = "passed") -> str:
 
 def declare_passed(session: Session, work: Work, result: GateResult) -> None:
     journal = session.journal
-    work.hil_was_green = HIL in (*journal.green, *session.standing.proved_checks)
     journal.never_green = [check for check in journal.never_green if check not in result.checks]
-    work.entry = pass_entry(work, result)
+    work.entry, work.hil_was_green = pass_entry(work, result), session.standing.hil_is_green
     session.move(work, Phase.PASSED)
 
 
@@ -41,19 +39,20 @@ def write_down_pass(session: Session, work: Work) -> None:
     diff = unused(session.run_dir / f"{file_name(work.story_id)}.diff")
     session.workspace.write_patch(snapshot, sorted(work.changes), diff)
     queue_for_commit(session, work, {*snapshot.user_edits, *work.shared})
-    session.emit(StoryPassed(work.story_id, diff, work.hil_was_green))
+    session.emit(StoryPassed(work.story_id, diff))
 
 
 def queue_for_commit(session: Session, work: Work, user_edits: set[str]) -> None:
     """Write `passes` and the progress entry. The story then waits among the held ones."""
     journal, story_id = session.journal, work.story_id
-    session.edit_backlog(lambda backlog: with_passes(backlog, story_id, True) if story_id in backlog.by_id else backlog)
+    session.edit_story(work, lambda backlog, found_id: with_passes(backlog, found_id, True))
     progress.append(session.files.progress_path, work.entry)
     user_files = sorted(user_edits.intersection(work.changes))
     journal.held.append(
         Held(story_id=story_id, title=work.title, changes=work.changes, built=work.built, user_files=user_files)
     )
     journal.blocked.pop(story_id, None)
+    journal.hil_was_green[story_id] = work.hil_was_green
     journal.work = None
     journal.save()
 
@@ -70,15 +69,10 @@ def declare_blocked(session: Session, work: Work, cause: str) -> None:
 def write_down_block(session: Session, work: Work) -> None:
     journal = session.journal
     patch = _set_aside(session, work)
-    saved = f" Its work is in {session.relative(patch)}." if patch else ""
-
-    def noted(backlog: Backlog) -> Backlog:
-        note = f"{work.failure.rstrip('.')}."
-        return with_note(backlog, work.story_id, note) if work.story_id in backlog.by_id else backlog
-
-    session.edit_backlog(noted)
+    note = f"{work.failure.rstrip('.')}."
+    session.edit_story(work, lambda backlog, found_id: with_note(backlog, found_id, note))
     progress.append(session.files.progress_path, work.entry)
-    why = f"{work.failure.rstrip('.')}.{saved}"
+    why = f"{note} Its work is in {session.relative(patch)}." if patch else note
     journal.blocked[work.story_id] = Blocked(title=work.title, why=why, snapshot_id=work.snapshot_id)
     journal.work = None
     journal.save()

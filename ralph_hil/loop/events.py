@@ -50,7 +50,6 @@ class TurnEnded:
 class StoryPassed:
     story_id: str
     diff: Path
-    hil_was_green: bool
 
 
 @dataclass(frozen=True)

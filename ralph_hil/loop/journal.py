@@ -81,6 +81,7 @@ class Journal(BaseModel):
     commit_message: str = ""
     green: list[Check] = []  # at the baseline
     never_green: list[Check] = []  # red at a baseline that had open stories, and not green since
+    hil_was_green: dict[str, bool] = {}  # before each story that the loop has passed
     work: Work | None = None
     held: list[Held] = []
     held_why: str = ""

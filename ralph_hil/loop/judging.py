@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ralph_hil.backlog.binding import checks_of
@@ -42,8 +43,13 @@ class Judge:
             keep_going=keep_going,
         )
         self._has_gated = True
-        with session.workspace.learning_products():
-            result = run_gate(request, self._relay)
+        try:
+            with session.workspace.learning_products():
+                result = run_gate(request, self._relay)
+        finally:
+            # Now, as the run may end here, and the next believes the file. One that cannot be read is reported later.
+            with suppress(RalphError):
+                session.reload_backlog()
         return result, _record(result, request.evidence_dir)
 
     def _relay(self, event: GateEvent) -> None:
@@ -54,7 +60,8 @@ class Judge:
         result, record = self._gate(
             "baseline", [*all_checks(session.project), *session.standing.proved_checks], keep_going=True
         )
-        if result.checks.get(HIL) is Verdict.PASS:
+        # Until a story passes, even a baseline that is red on the board is better there than a failed attempt.
+        if result.checks.get(HIL) is Verdict.PASS or self._kept_image() is None:
             self.keep_image(result)
         return result, record
 
@@ -84,10 +91,13 @@ class Judge:
                 shutil.copyfile(result.image.path, folder / "partial")
                 (folder / "partial").replace(folder / f"image{result.image.path.suffix}")
 
+    def _kept_image(self) -> Path | None:
+        return next((self._session.journal.folder / _LAST_IMAGE).glob("image*"), None)
+
     def leave_last_passed_image(self) -> None:
         """A failed attempt must not be what the board runs in the morning."""
         session, settings = self._session, self._session.settings
-        image = next((session.journal.folder / _LAST_IMAGE).glob("image*"), None)
+        image = self._kept_image()
         if image is None or not self._has_gated:
             return
         for board in (name for name in session.boards if name in session.project.real_boards):

@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,7 +14,16 @@ from ralph_hil.storage import project_state_dir, write_atomically, writing
 
 
 @contextmanager
-def sole_driver(top: Path) -> Iterator[None]:
+def sole_driver(top: Path, root: Path) -> Iterator[None]:
+    """The project too, since with `--vcs none` a second driver would know nothing of the working copy above it."""
+    with ExitStack() as stack:
+        for folder in dict.fromkeys((top, root)):
+            stack.enter_context(_locked(folder))
+        yield
+
+
+@contextmanager
+def _locked(top: Path) -> Iterator[None]:
     folder = project_state_dir(top)
     lock, holder_path = FileLock(folder / "driver.lock"), folder / "driver.txt"
     with writing(folder):

@@ -22,7 +22,6 @@ class Logbook:
         self._forward, session.emit = session.emit, self._hear
         self._revisions: dict[str, str] = {}
         self._diffs: dict[str, Path | None] = {}
-        self._hil_was_green: set[str] = set()
         self._turns_without_a_pass = 0
         real = session.project.real_boards
         self.record = RunRecord(
@@ -42,9 +41,8 @@ class Logbook:
                 self._revisions |= dict.fromkeys(story_ids, revision)
             case StoryBlocked(story_id, _, patch):
                 self._diffs[story_id] = patch
-            case StoryPassed(story_id, diff, hil_was_green):
+            case StoryPassed(story_id, diff):
                 self._diffs[story_id] = diff
-                self._hil_was_green |= {story_id} if hil_was_green else set()
         self._forward(event)
 
     @contextmanager
@@ -76,9 +74,6 @@ class Logbook:
         story.revision = self._revisions.get(story.id) or None
         diff = self._diffs.get(story.id)
         story.diff = diff.name if diff and diff.exists() else None
-        for criterion in story.criteria:
-            if story.id in self._hil_was_green and "hil" in criterion.checks:
-                criterion.for_a_person = "already-green"
         return story
 
     def refresh(self) -> RunRecord:

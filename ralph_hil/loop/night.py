@@ -7,7 +7,7 @@ from ralph_hil.bench.lease import with_overrides
 from ralph_hil.bench.survey import check_board
 from ralph_hil.config.project import Project
 from ralph_hil.config.real import RealBoard
-from ralph_hil.errors import ExitCode, NoVerdictError, RalphError, StorageError, VcsError
+from ralph_hil.errors import ExitCode, NoVerdictError, RalphError, StorageError, UsageError, VcsError
 from ralph_hil.gate.model import BUILD, GateResult, Verdict
 from ralph_hil.loop import archive, commits, crew, endings, ownership, prompt
 from ralph_hil.loop.cycle import Ask, Cycle
@@ -28,11 +28,9 @@ def run_night(session: Session, ask: Ask) -> RunRecord:
     """What is wrong before the start is raised. After that, the record tells how the run ended."""
     _check_before_start(session)
     logbook, judge = Logbook(session), Judge(session)
+    _prepare(session, logbook)
     try:
-        _prepare(session, logbook)
-        if session.journal.work is None:
-            _take_baseline(session, logbook, judge)
-        Cycle(session, logbook, judge, ask).run()
+        _work(session, logbook, judge, ask)
         red = ", ".join(map(str, session.journal.never_green))
         exit_code, ending = ExitCode.OK, f"Red at the baseline, and not proved since: {red}." if red else ""
     except RalphError as error:
@@ -47,6 +45,19 @@ def run_night(session: Session, ask: Ask) -> RunRecord:
     with suppress(RalphError, KeyboardInterrupt):
         notify(session, logbook.record, "end")
     return logbook.record
+
+
+def _work(session: Session, logbook: Logbook, judge: Judge, ask: Ask) -> None:
+    work = session.journal.work
+    # A tree with unproved edits in it is no baseline, so the one from before them stands.
+    if work is None or not (work.changes or work.phase is Phase.GATE):
+        _take_baseline(session, logbook, judge)
+    if session.standing.next is None:
+        return
+    Cycle(session, logbook, judge, ask).run()
+    ended_on_a_pass = any(turn.reason == "passed" for turn in logbook.record.turns[-1:])
+    if not ended_on_a_pass and not session.standing.having("open", "blocked"):
+        _take_baseline(session, logbook, judge)  # the open stories were taken out, and no gate has passed this tree
 
 
 def _final_code(session: Session, exit_code: ExitCode) -> ExitCode:
@@ -67,6 +78,8 @@ def describe_board(project: Project, settings: Settings, name: str) -> str:
 def _check_before_start(session: Session) -> None:
     project, settings = session.project, session.settings
     require_configured(session.backlog, project.firmware)
+    if not project.firmware_dir.is_dir():
+        raise UsageError(f"{project.path}: there is no folder {project.firmware_dir}.", "Correct firmware.directory.")
     prompt.own_prompt(session.root)
     crew.confinement(session)
     for name in session.boards:
@@ -77,29 +90,27 @@ def _check_before_start(session: Session) -> None:
 def finish_what_was_decided(session: Session) -> None:
     """A pass or a block that a killed run had journalled, and not yet written down."""
     work = session.journal.work
-    if work and work.phase is Phase.PASSED:
+    if work is None or not session.is_the_journals_backlog:
+        return
+    if work.phase is Phase.PASSED:
         endings.write_down_pass(session, work)
-    elif work and work.phase is Phase.BLOCKING:
+    elif work.phase is Phase.BLOCKING:
         endings.write_down_block(session, work)
 
 
 def _prepare(session: Session, logbook: Logbook) -> None:
-    journal, settings = session.journal, session.settings
-    if (journal.backlog_path, journal.branch_name) == (
-        session.relative(session.backlog.path),
-        session.backlog.branch_name,
-    ):
-        finish_what_was_decided(session)
+    journal, settings, backlog = session.journal, session.settings, session.backlog
+    finish_what_was_decided(session)
     commits.land(session)
+    if backlog.branch_name and not settings.no_branch and session.standing.having("open", "blocked"):
+        session.use_branch(backlog.branch_name)
     archive.follow_backlog(session)
-    ownership.let_go_if_settled(session)
+    ownership.follow_story_in_hand(session)
     session.files.keep_configuration(session.project.path.read_bytes())
     journal.vcs, journal.boards = settings.vcs, list(session.boards)
     journal.probe, journal.port, journal.commit_message = settings.probe, settings.port, settings.commit_message
     journal.save()
     if session.standing.next:
-        if session.backlog.branch_name and not settings.no_branch:
-            session.vcs.use_branch(session.backlog.branch_name)
         try:
             session.vcs.check_access()
         except VcsError as error:
@@ -110,9 +121,9 @@ def _prepare(session: Session, logbook: Logbook) -> None:
 
 
 def _take_baseline(session: Session, logbook: Logbook, judge: Judge) -> None:
-    journal, standing = session.journal, session.standing
     session.emit(Note("Baseline: gating the tree as it stands."))
     result, logbook.record.baseline = judge.baseline()
+    journal, standing = session.journal, session.standing
     for stage in result.stages:
         if stage.verdict is Verdict.ERROR and stage.error_kind != "virtual-limit":
             raise NoVerdictError(f"No verdict on the baseline. {stage.label}: {stage.summary}", stage.detail)
@@ -126,8 +137,8 @@ def _take_baseline(session: Session, logbook: Logbook, judge: Judge) -> None:
         session.emit(
             Caution(f"Passed stories rest on {', '.join(broken)}, red at the baseline: the next story must mend it.")
         )
-    elif red:
-        session.emit(Note(f"Not green yet, so required only of a story that asks for it: {', '.join(map(str, red))}."))
+    elif optional := [str(check) for check in red if check != BUILD]:
+        session.emit(Note(f"Not green yet, so required only of a story that asks for it: {', '.join(optional)}."))
 
 
 def _require_green(session: Session, result: GateResult) -> None:

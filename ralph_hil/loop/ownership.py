@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from ralph_hil.backlog.story import Story
-from ralph_hil.loop.events import Caution
-from ralph_hil.loop.journal import Work
+from ralph_hil.loop.events import Caution, Note
+from ralph_hil.loop.journal import Phase, Work
 from ralph_hil.loop.record import PutBackRecord
 from ralph_hil.loop.session import Session
 from ralph_hil.workspace.vcs import file_stamp
@@ -21,7 +21,6 @@ def listed(paths: Iterable[str]) -> str:
 def take_up(session: Session, story: Story) -> Work:
     """Snapshot the working copy, once for all of this story's attempts."""
     journal = session.journal
-
     snapshot = session.workspace.snapshot(session.protection(story), journal.held_changes)
     journal.work = Work(story_id=story.id, title=story.title, snapshot_id=snapshot.id)
     journal.save()
@@ -39,10 +38,17 @@ def let_go_of_work(session: Session) -> None:
         session.journal.save()
 
 
-def let_go_if_settled(session: Session) -> None:
-    """Between runs, a person may have marked the story in hand as passed, or taken it out of the backlog."""
-    if session.standing.in_hand is None:
+def follow_story_in_hand(session: Session) -> None:
+    """Between turns, a person may have marked it as passed, taken it out, moved it or rewritten it."""
+    work, story = session.journal.work, session.standing.in_hand
+    if work is None or story is None:
         let_go_of_work(session)
+    elif (work.story_id, work.title) != (story.id, story.title):
+        if work.title != story.title:
+            session.emit(Note(f"{story.id} has another title now, so it gets all its attempts, and needs a new claim."))
+            work.phase, work.attempts_used = Phase.READY, 0
+        work.story_id, work.title = story.id, story.title
+        session.journal.save()
 
 
 def put_back_protected(session: Session, story: Story, work: Work) -> list[PutBackRecord]:

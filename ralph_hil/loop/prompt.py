@@ -96,7 +96,7 @@ def story_prompt(session: Session, story: Story, work: Work) -> str:
     key, value = pass_mark(backlog, story.id)
     rules = _RULES.format(
         id=story.id,
-        typed_id=shlex.quote(story.id.removeprefix("#")),
+        typed_id=shlex.quote(story.typed_id),
         key=key,
         value=json.dumps(value, ensure_ascii=False),
         prd=session.relative(backlog.path),

@@ -10,18 +10,21 @@ from ralph_hil.backlog.reader import Backlog, find_backlog, load_backlog
 from ralph_hil.backlog.story import Story
 from ralph_hil.config.project import load_project
 from ralph_hil.errors import RalphError, UsageError
-from ralph_hil.loop import ownership
+from ralph_hil.loop import heartbeat, ownership
 from ralph_hil.loop.events import Caution, Emit, Note
-from ralph_hil.loop.journal import Journal, Phase, Work
+from ralph_hil.loop.journal import Journal, Work
 from ralph_hil.loop.lock import sole_driver
 from ralph_hil.loop.onlooker import before_the_turn, project_root
 from ralph_hil.loop.session import Session
 from ralph_hil.loop.settings import Settings, load_settings
-from ralph_hil.loop.turns import moved_error
+from ralph_hil.loop.turns import end_turn
 from ralph_hil.workspace.detect import open_vcs
+from ralph_hil.workspace.paths import is_code
 from ralph_hil.workspace.vcs import Vcs
 
 AfterKill = Literal["keep", "restore"]
+
+_AGENT_OUTLIVES_A_KILL_S = 5.0  # it has two seconds to end by itself
 
 
 @contextmanager
@@ -37,9 +40,10 @@ def open_session(
     fallback = Journal.load(root).last_options if follow_up else {}
     settings = load_settings(root, options, fallback)
     vcs = open_vcs(root, settings.vcs)
-    with sole_driver(vcs.top):
+    with sole_driver(vcs.top, root):
         journal = Journal.load(root)
         if journal.process_mark and (count := process.end_marked(journal.process_mark)):
+            heartbeat.beat(journal.folder)
             emit(Caution(f"Ended {count} process(es) that a killed run had left behind."))
         if journal.work and journal.in_turn:
             _recover_turn(_as_before_the_turn(root, settings, vcs, journal, emit), journal.work, after_kill)
@@ -86,11 +90,32 @@ def _recover_turn(session: Session, work: Work, after_kill: AfterKill | None) ->
     if after_kill == "keep":
         session.without_unproved_passes(load_backlog(session.backlog.path))
         ownership.adopt(session, work, changed)
+    _leave_later_edits_to_the_user(session, work, set(changed))
     undos = files.memory_undo() + ([] if backlog_is_sound or after_kill == "keep" else files.backlog_undo(story.id))
-    put_back = session.undo(story.id, undos) + ownership.put_back_protected(session, story, work)
-    ownership.report_put_back(session, put_back)
-    ownership.count_as_the_storys(session, work)
-    position = session.vcs.position()
-    session.move(work, Phase.GATE if work.claimed and position == work.position else Phase.READY)
-    if position != work.position:
-        raise moved_error(work.position, position)
+    with heartbeat.beating(session.journal.folder):
+        end_turn(session, story, work, undos, [])
+
+
+def _leave_later_edits_to_the_user(session: Session, work: Work, protected: set[str]) -> None:
+    snapshot = session.snapshot_of(work)
+    after_s = {
+        change.path: heartbeat.seconds_after_last_beat(session.journal.folder, session.root / change.path)
+        for change in session.workspace.changes(snapshot)
+        if not change.from_build and change.path not in protected
+    }
+    later = {path for path, seconds in after_s.items() if seconds > _AGENT_OUTLIVES_A_KILL_S}
+    # A file that was the user's already gets the benefit of the doubt, unless it was reverted.
+    if doubtful := {path for path in snapshot.user_edits & after_s.keys() if after_s[path] > 0}:
+        later |= doubtful & session.vcs.uncommitted(doubtful)
+    if not later:
+        return
+    # The agent may have edited the same source before the kill, and then the story cannot do without it.
+    sources = {path for path in later - snapshot.user_edits if is_code(path) and not path.endswith(".md")}
+    shared = sources | (later & work.changes.keys())
+    patch = session.patch_path(work.story_id, "since-the-kill")
+    session.workspace.write_patch(snapshot, sorted(later), patch)
+    session.emit(Note(f"Edited since the kill, so taken as yours: {ownership.listed(later)}. See {patch}."))
+    work.shared = sorted(shared.union(work.shared))
+    if later - shared:
+        ownership.adopt(session, work, later - shared)
+    session.journal.save()

@@ -9,7 +9,7 @@ from pathlib import Path
 from ralph_hil.backlog.reader import Backlog, load_backlog
 from ralph_hil.backlog.story import Story
 from ralph_hil.backlog.writer import save_backlog, with_passes
-from ralph_hil.config.project import Project
+from ralph_hil.config.project import Project, load_project
 from ralph_hil.loop.driver_files import DriverFiles, Undo
 from ralph_hil.loop.events import Caution, Emit
 from ralph_hil.loop.guarding import protection_for
@@ -39,14 +39,24 @@ class Session:
     def __init__(
         self, project: Project, settings: Settings, vcs: Vcs, journal: Journal, backlog: Backlog, emit: Emit
     ) -> None:
-        self.project, self.settings, self.vcs, self.journal, self.backlog = project, settings, vcs, journal, backlog
-        self.emit = emit
+        self.settings, self.vcs, self.journal, self.emit = settings, vcs, journal, emit
         self.root = project.root
-        self.files = DriverFiles(self.root, backlog.path, journal)
+        self.run_dir = unused(self.root / RUNS_FOLDER / f"{now():%Y%m%d-%H%M%S}")
+        self._take(project, backlog)
+
+    def _take(self, project: Project, backlog: Backlog) -> None:
+        self.project, self.backlog = project, backlog
+        self.files = DriverFiles(self.root, backlog.path, self.journal)
         names = map(self.relative, (backlog.path, self.files.progress_path))
         self.driver_paths = [name for name in names if not name.startswith("../") and not Path(name).is_absolute()]
-        self.workspace = Workspace(project, vcs, journal.folder / "snapshots", self.driver_paths)
-        self.run_dir = unused(self.root / RUNS_FOLDER / f"{now():%Y%m%d-%H%M%S}")
+        self.workspace = Workspace(project, self.vcs, self.journal.folder / "snapshots", self.driver_paths)
+
+    def use_branch(self, name: str) -> None:
+        """A branch that is further on has its own backlog and configuration, and its passes stand."""
+        before = self.vcs.position()
+        self.vcs.use_branch(name)
+        if self.vcs.position() != before:
+            self._take(load_project(self.root), load_backlog(self.backlog.path))
 
     @property
     def standing(self) -> Standing:
@@ -55,6 +65,12 @@ class Session:
     @property
     def boards(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.settings.board)) or (self.project.default_board,)
+
+    @property
+    def is_the_journals_backlog(self) -> bool:
+        """Another file or another `branchName` is another backlog."""
+        journal, backlog = self.journal, self.backlog
+        return (journal.backlog_path, journal.branch_name) == (self.relative(backlog.path), backlog.branch_name)
 
     def relative(self, path: Path) -> str:
         real = path.parent.resolve() / path.name
@@ -65,7 +81,8 @@ class Session:
         self.backlog = self.without_unproved_passes(load_backlog(self.backlog.path))
 
     def without_unproved_passes(self, found: Backlog) -> Backlog:
-        proved = {story.id for story in self.backlog.stories if story.passes}
+        passed = (found.counterpart(story.id, story.title) for story in self.backlog.stories if story.passes)
+        proved = {story.id for story in passed if story}
         unproved = [story.id for story in found.stories if story.passes and story.id not in proved]
         for story_id in unproved:
             found = with_passes(found, story_id, False)
@@ -76,9 +93,11 @@ class Session:
             )
         return found
 
-    def edit_backlog(self, edit: Callable[[Backlog], Backlog]) -> None:
+    def edit_story(self, work: Work, edit: Callable[[Backlog, str], Backlog]) -> None:
+        """In the file as it now stands, unless the user has taken the story out."""
         self.reload_backlog()
-        edited = edit(self.backlog)
+        story = self.backlog.counterpart(work.story_id, work.title)
+        edited = edit(self.backlog, story.id) if story else self.backlog
         if edited is not self.backlog:
             save_backlog(edited)
         self.backlog = edited

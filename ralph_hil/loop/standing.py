@@ -4,11 +4,11 @@ import graphlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from ralph_hil.backlog.binding import checks_of, criteria_of
+from ralph_hil.backlog.binding import Criterion, checks_of, criteria_of
 from ralph_hil.backlog.reader import Backlog
 from ralph_hil.backlog.story import Story
 from ralph_hil.config.firmware import Firmware
-from ralph_hil.gate.model import BUILD, TEST, Check
+from ralph_hil.gate.model import BUILD, HIL, TEST, Check
 from ralph_hil.loop.journal import Journal
 from ralph_hil.loop.record import CriterionRecord, StoryRecord, StoryState
 
@@ -53,17 +53,21 @@ class Standing:
     @property
     def in_hand(self) -> Story | None:
         work = self.journal.work
-        story = self.backlog.by_id.get(work.story_id) if work else None
+        story = self.backlog.counterpart(work.story_id, work.title) if work else None
         return story if story and not story.passes else None
 
     @property
     def next(self) -> Story | None:
         return self.in_hand or next(iter(self.ready), None)
 
-    @property
+    @cached_property
     def proved_checks(self) -> tuple[Check, ...]:
         """Those of the stories that have passed."""
         return tuple(dict.fromkeys(check for story in self.having(*DONE) for check in checks_of(story, self.firmware)))
+
+    @property
+    def hil_is_green(self) -> bool:
+        return HIL in (*self.journal.green, *self.proved_checks)
 
     def required_of(self, story: Story) -> tuple[Check, ...]:
         green = [check for check in self.journal.green if check != TEST or (self.firmware and self.firmware.test)]
@@ -71,17 +75,12 @@ class Standing:
 
     def record_of(self, story: Story) -> StoryRecord:
         state = self.state(story)
-        criteria = [
-            CriterionRecord(
-                text=each.text, checks=list(map(str, each.checks)), for_a_person=None if each.checks else "unchecked"
-            )
-            for each in criteria_of(story, self.firmware)
-        ]
+        was_green = self.journal.hil_was_green.get(story.id, False) if story.passes else self.hil_is_green
         return StoryRecord(
             id=story.id,
             title=story.title,
             state=state,
-            criteria=criteria,
+            criteria=[_record(each, was_green) for each in criteria_of(story, self.firmware)],
             checks=list(map(str, checks_of(story, self.firmware))),
             why=self.journal.held_why if state == "uncommitted" else self._why_blocked.get(story.id, ""),
         )
@@ -89,3 +88,12 @@ class Standing:
     @property
     def records(self) -> list[StoryRecord]:
         return list(map(self.record_of, self.backlog.stories))
+
+
+def _record(criterion: Criterion, hil_was_green: bool) -> CriterionRecord:
+    record = CriterionRecord(text=criterion.text, checks=list(map(str, criterion.checks)))
+    if not criterion.checks:
+        record.for_a_person = "unchecked"
+    elif hil_was_green and HIL in criterion.checks:
+        record.for_a_person = "already-green"
+    return record

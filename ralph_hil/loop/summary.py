@@ -4,6 +4,15 @@ from ralph_hil.loop.record import RunRecord, StoryRecord
 from ralph_hil.loop.standing import DONE
 
 _FOR_A_PERSON = {"unchecked": "", "already-green": " (hil was green before this story began)"}
+_USE_NO_ATTEMPT = (
+    "api-failed",
+    "usage-limit",
+    "agent-failed",
+    "agent-committed",
+    "no-verdict",
+    "stopped",
+    "interrupted",
+)
 
 
 def _boards(record: RunRecord) -> str:
@@ -12,7 +21,8 @@ def _boards(record: RunRecord) -> str:
 
 def _story_lines(record: RunRecord, story: StoryRecord) -> list[str]:
     turns = record.turns_of(story.id)
-    facts = [f"{turns[-1].attempt} attempt{'s' * (turns[-1].attempt > 1)}"] if turns else []
+    attempts = turns[-1].attempt - (turns[-1].reason in _USE_NO_ATTEMPT) if turns else 0
+    facts = [f"{attempts} attempt{'s' * (attempts > 1)}"] if attempts else []
     facts += [story.revision[:12]] if story.revision else []
     lines = [f"  {story.state:<11} {story.id} - {story.title}" + (f" ({', '.join(facts)})" if facts else "")]
     lines += [f"      {line}" for line in story.why.splitlines()]

@@ -3,18 +3,20 @@
 import re
 from dataclasses import replace
 from datetime import timedelta
+from typing import Self
 
 from ralph_hil.agents.agent import Turn
 from ralph_hil.agents.outcome import Ending, Outcome
 from ralph_hil.backlog.story import Story
 from ralph_hil.backlog.writer import is_claimed
 from ralph_hil.errors import AgentError, VcsError
-from ralph_hil.loop import crew, ownership, prompt
+from ralph_hil.loop import crew, heartbeat, ownership, prompt
+from ralph_hil.loop.driver_files import Undo
 from ralph_hil.loop.events import Activity, Caution, Note
 from ralph_hil.loop.interrupts import uninterrupted
 from ralph_hil.loop.journal import Phase, Work
 from ralph_hil.loop.limits import Limits, RunStoppedError
-from ralph_hil.loop.record import TurnRecord, now
+from ralph_hil.loop.record import PutBackRecord, TurnRecord, now
 from ralph_hil.loop.session import Session, file_name, unused
 
 _LONGEST_USAGE_WAIT = timedelta(days=8)
@@ -22,12 +24,14 @@ _PICK_TIMEOUT_S = 300.0
 _KEPT_TEXT_CHARS = 4000
 
 
-def moved_error(before: str, after: str) -> VcsError:
-    return VcsError(
-        f"Version control moved during the agent's turn, from {before} to {after}: it committed by itself, or switched"
-        " branch. The gate has proved none of that, and no history was rewritten.",
-        "Look at the log and undo what you do not want. Then run again, and the story goes on.",
-    )
+class MovedError(VcsError):
+    @classmethod
+    def between(cls, before: str, after: str) -> Self:
+        return cls(
+            f"Version control moved during the agent's turn, from {before} to {after}: it committed by itself, or"
+            " switched branch. The gate has proved none of that, and no history was rewritten.",
+            "Look at the log and undo what you do not want. Then run again, and the story goes on.",
+        )
 
 
 class Turns:
@@ -52,6 +56,8 @@ class Turns:
                 return
             self._wait(outcome, retries)
             self._session.reload_backlog()
+            if self._session.standing.in_hand != story:
+                return  # the user has edited it during the wait
             ownership.notice_user_edits(self._session, work, story)
             retries += 1
 
@@ -124,13 +130,14 @@ class Turns:
         changes_before, put_back_before = work.changes, len(record.put_back)
         session.files.keep_before_turn(session.backlog)
         work.position, work.claimed = session.vcs.position(), False
-        session.move(work, Phase.TURN)
-        try:
-            outcome = agent.run_interactive(turn) if settings.interactive and not read_only else agent.run(turn)
-            _note_outcome(record, outcome)
-        finally:
-            with uninterrupted():
-                self._restore(story, work, record, may_claim=not read_only)
+        with heartbeat.beating(session.journal.folder):
+            session.move(work, Phase.TURN)
+            try:
+                outcome = agent.run_interactive(turn) if settings.interactive and not read_only else agent.run(turn)
+                _note_outcome(record, outcome)
+            finally:
+                with uninterrupted():
+                    self._restore(story, work, record, may_claim=not read_only)
         did_nothing = work.changes == changes_before and len(record.put_back) == put_back_before
         if outcome.ending is Ending.FINISHED and outcome.sounds_busy and did_nothing:
             return replace(outcome, ending=Ending.TRANSIENT)
@@ -140,16 +147,23 @@ class Turns:
         session, files = self._session, self._session.files
         work.claimed = may_claim and is_claimed(session.backlog, story.id)
         session.journal.save()
-        put_back = session.undo(story.id, files.backlog_undo(story.id) + files.memory_undo())
-        put_back += ownership.put_back_protected(session, story, work)
-        ownership.count_as_the_storys(session, work)
-        position = session.vcs.position()
-        session.move(work, Phase.GATE if work.claimed and position == work.position else Phase.READY)
-        record.put_back += put_back
-        ownership.report_put_back(session, put_back)
-        if position != work.position:
+        try:
+            end_turn(session, story, work, files.backlog_undo(story.id) + files.memory_undo(), record.put_back)
+        except MovedError:
             record.reason = "agent-committed"
-            raise moved_error(work.position, position)
+            raise
+
+
+def end_turn(session: Session, story: Story, work: Work, undos: list[Undo], noted: list[PutBackRecord]) -> None:
+    """Put back what the agent may not change, adding that to `noted`, and count the rest as the story's."""
+    put_back = session.undo(story.id, undos) + ownership.put_back_protected(session, story, work)
+    ownership.count_as_the_storys(session, work)
+    position = session.vcs.position()
+    session.move(work, Phase.GATE if work.claimed and position == work.position else Phase.READY)
+    noted += put_back
+    ownership.report_put_back(session, put_back)
+    if position != work.position:
+        raise MovedError.between(work.position, position)
 
 
 def count_failure(session: Session, work: Work, record: TurnRecord) -> None:

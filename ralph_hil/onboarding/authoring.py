@@ -15,7 +15,7 @@ from ralph_hil.agents.outcome import Ending
 from ralph_hil.backlog import markdown
 from ralph_hil.backlog.advice import advice_on
 from ralph_hil.backlog.binding import require_configured
-from ralph_hil.backlog.reader import MAX_BYTES, Backlog, find_backlog, load_backlog, parse_backlog
+from ralph_hil.backlog.reader import FOLDERS, MAX_BYTES, Backlog, find_backlog, load_backlog, parse_backlog
 from ralph_hil.backlog.writer import with_passes
 from ralph_hil.config.project import Project, find_root, load_project, parse_project
 from ralph_hil.errors import AgentError, UsageError
@@ -30,7 +30,7 @@ from ralph_hil.loop.ownership import listed
 from ralph_hil.loop.record import RUNS_FOLDER, now
 from ralph_hil.loop.session import unused
 from ralph_hil.loop.settings import load_settings
-from ralph_hil.loop.turns import moved_error
+from ralph_hil.loop.turns import MovedError
 from ralph_hil.onboarding import briefs
 from ralph_hil.sandbox import sandbox_wrapper
 from ralph_hil.storage import project_state_dir, write_atomically
@@ -66,7 +66,7 @@ class Author:
     def _writing(self, may_replace: bool) -> Iterator[None]:
         if self.path.exists() and not may_replace:
             raise UsageError(f"{self.path} exists.", "--force archives and replaces it; --prd names another file.")
-        with sole_driver(self._vcs.top):
+        with sole_driver(self._vcs.top, self._root):
             if Journal.load(self._root).in_turn:
                 raise UsageError("A run was killed in mid-turn here.", "Let `ralph-hil run` recover first.")
             yield
@@ -158,25 +158,30 @@ class Author:
         protection = settings_protection(self._project)
         snapshot, position, backlog = workspace.snapshot(protection), self._vcs.position(), _bytes_of(self.path)
         workspace.prune([])
+        usual_places = (self._root / folder / "prd.json" for folder in FOLDERS)
+        empty_places = [path for path in usual_places if not path.exists()]
         try:
             yield
         finally:
             with uninterrupted():
-                self._take_as_draft(backlog)
+                for path, before in (dict.fromkeys(empty_places) | {self.path: backlog}).items():
+                    self._take_as_draft(path, before)
                 changed = {change.path for change in workspace.changes(snapshot)}
                 if changed := changed.union(workspace.protected_changes(snapshot, protection)):
                     patch = unused(self._folder / "put-back.patch")
                     workspace.set_aside(snapshot, changed, patch)
                     self._emit(Caution(f"Put back {listed(changed)}: only the backlog may change. See {patch}."))
         if self._vcs.position() != position:
-            raise moved_error(position, self._vcs.position())
+            raise MovedError.between(position, self._vcs.position())
 
-    def _take_as_draft(self, backlog: bytes | None) -> None:
-        """An agent may edit the real file instead of the draft."""
-        found = _bytes_of(self.path)
-        if found is not None and found != backlog:
+    def _take_as_draft(self, path: Path, before: bytes | None) -> None:
+        """An agent may write a real backlog instead of the draft."""
+        found = _bytes_of(path)
+        if found == before:
+            return
+        if found is not None:
             write_atomically(self._draft_path, found)
-        if backlog is None:
-            self.path.unlink(missing_ok=True)
-        elif found != backlog:
-            write_atomically(self.path, backlog)
+        if before is None:
+            path.unlink()
+        else:
+            write_atomically(path, before)

@@ -22,6 +22,7 @@ from ralph_hil.loop.onlooker import look
 from ralph_hil.loop.ownership import listed
 from ralph_hil.loop.record import RUNS_FOLDER
 from ralph_hil.loop.settings import load_settings
+from ralph_hil.onboarding.recognise import built_images
 from ralph_hil.sandbox import sandbox_wrapper
 from ralph_hil.storage import project_state_dir, write_atomically
 from ralph_hil.workspace.detect import open_vcs
@@ -118,6 +119,8 @@ class Doctor:
         if stage.verdict is Verdict.ERROR:
             raise ToolchainError(stage.summary, detail)
         if stage.verdict is Verdict.FAIL:
+            if not self._project.image_path.exists() and (images := built_images(self._project.firmware_dir)):
+                detail += f"\nIf the image is {images[0]}, say so in firmware.image."
             raise FailedError(stage.summary, f"{detail}\nMend it, or correct firmware.{name} in boards.yaml.".strip())
         return stage.summary
 
@@ -143,7 +146,7 @@ class Doctor:
 
     def _repository(self) -> str:
         vcs = open_vcs(self._root, self._settings.vcs)
-        with sole_driver(vcs.top):
+        with sole_driver(vcs.top, self._root):
             vcs.check_access()
         return "none: nothing will be committed." if vcs.name == "none" else f"{vcs.name}, at {vcs.position()}."
 

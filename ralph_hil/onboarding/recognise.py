@@ -17,13 +17,14 @@ from ralph_hil.textfile import read_text
 MAX_DEPTH = 3
 _MAX_FILE_BYTES = 8 << 20
 _OTHERS_FOLDERS = re.compile(r"(?i)\..*|drivers|middlewares|lib.*|third_?party|vendor|tests?|docs?|build|node_modules")
+_FOLDERS_NAME = re.compile(r"\$\((?:notdir|shell basename) \"?\$\((?:CURDIR|PWD|shell pwd)\)\"?\)")
 _KEIL_PROGRAMS = ("C:/Keil_v5/UV4/UV4.exe", "C:/Keil/UV4/UV4.exe", "D:/Keil_v5/UV4/UV4.exe")
 _KEIL_WARNINGS_EXIT_CODE = 1
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`image` is relative to the project file's folder, and None where the file does not say."""
+    """`image` and `outputs` are relative to the project file's folder. `image` is None where the file does not say."""
 
     build: str
     image: str | None
@@ -53,6 +54,7 @@ def _expanded(text: str, variables: dict[str, str]) -> str:
 
 def _makefile(path: Path) -> Recipe:
     text = re.sub(r"#.*", "", text_of(path).replace("\\\n", " "))
+    text = _FOLDERS_NAME.sub(lambda _: path.parent.name, text)
     variables: dict[str, str] = {}
     for name, value in re.findall(r"(?m)^ *(\w+)\s*[:?]*=[ \t]*(.*)", text):
         variables.setdefault(name, value.strip())
@@ -68,8 +70,10 @@ def _makefile(path: Path) -> Recipe:
     images = [word for word in (*targets, *mentioned) if re.fullmatch(r"[\w./-]+\.(elf|axf)", word)]
     image = posixpath.normpath(images[0]) if images else None
     builds_by_name = "build" in targets and bool(re.search(r"(?m)^\.PHONY\s*:.*(?<!\S)build(?!\S)", text))
+    # STM32CubeIDE's makefile includes others before `all`, so a bare `make` may build one object, or clean.
+    needs_all = "all" in targets and (path.parent / "sources.mk").is_file()
     return Recipe(
-        build="make build" if builds_by_name else "make",
+        build="make build" if builds_by_name else "make all" if needs_all else "make",
         test=next((f"make {name}" for name in ("test", "tests", "check") if name in targets), None),
         image=image,
         protect=(path.name, "*.mk"),
@@ -149,7 +153,8 @@ def _keil(path: Path) -> Recipe:
     return Recipe(
         build=f"{words[0]} -b {words[1]} -t {words[2]} -j0 -o keil_build.log",
         image=posixpath.normpath(posixpath.join(folder, f"{name}.axf")) if name else None,
-        protect=("*.uvprojx", "*.uvproj", "*.uvoptx"),
+        protect=("*.uvprojx", "*.uvproj"),
+        outputs=("*.uvoptx", "*.uvopt"),  # debugger and window settings, which µVision saves as it pleases
         exit_codes=(0, _KEIL_WARNINGS_EXIT_CODE),
         log="keil_build.log",
     )
@@ -177,6 +182,14 @@ def own_files(root: Path) -> list[Path]:
             if entry.is_dir() and not _OTHERS_FOLDERS.fullmatch(entry.name) and not (entry / "CMakeCache.txt").exists()
         ]
     return found
+
+
+def built_images(folder: Path) -> list[str]:
+    """What an earlier build left, newest first, from `folder`."""
+    patterns = [f"{'*/' * depth}*.{suffix}" for depth in range(MAX_DEPTH + 1) for suffix in ("elf", "axf")]
+    found = [path for pattern in patterns for path in folder.glob(pattern) if path.is_file()]
+    own = [path for path in found if not {".ralph", "CMakeFiles"}.intersection(path.relative_to(folder).parts)]
+    return [path.relative_to(folder).as_posix() for path in sorted(own, key=lambda path: -path.stat().st_mtime)]
 
 
 def project_files(files: list[Path]) -> list[tuple[str, Path]]:
