@@ -58,11 +58,26 @@ def test_a_cubemx_makefile_project_is_set_up_with_its_chip_and_crystal(tmp_path)
     assert load_backlog(tmp_path / ".ralph/prd.example.json").stories
 
 
+@pytest.mark.parametrize(
+    ("files", "build", "image"),
+    [
+        ({"Makefile": "NAME = $(shell basename $(CURDIR))\nall: build/$(NAME).elf\n"}, "make", "build/node.elf"),
+        ({"Makefile": "include rules.mk\n", "out/app.elf": ""}, "make", "out/app.elf"),
+        ({"Debug/makefile": "-include sources.mk\nall: a.elf\n", "Debug/sources.mk": ""}, "make all", "a.elf"),
+    ],
+    ids=["named-for-its-folder", "built-before", "cubeide"],
+)
+def test_makefiles_that_do_not_spell_their_image_or_goal_out(tmp_path, files, build, image):
+    firmware = initialised(tmp_path / "node", files).firmware
+    assert (firmware.build, firmware.image) == (build, image)
+
+
 def test_a_keil_project_in_gbk_for_another_chip_gets_no_virtual_board(tmp_path):
     project = initialised(tmp_path, {"USER/node.uvprojx": KEIL_PROJECT.encode("gbk")})
     assert project.image_path.resolve() == tmp_path / "OBJ/node.axf"
     assert '-b node.uvprojx -t "温度 node"' in project.firmware.build
     assert project.firmware.build_exit_codes == (0, 1)
+    assert "/USER/*.uvoptx" in project.firmware.outputs
     assert project.firmware.build_log in project.firmware.build
     assert (project.default_board, project.board("f103").target) == ("f103", "stm32f103c8")
     assert "virtual:" not in project.path.read_text("utf-8")

@@ -28,14 +28,18 @@ class Chip:
         return f"stm32{self.line}{self.variant or ('vg' if self.has_virtual_board else '')}"
 
 
+def _code(path: Path) -> str:
+    return re.sub(r"[#;].*", "", text_of(path))
+
+
 def find_chip(project_file: Path, files: list[Path]) -> Chip | None:
-    """The project file's word counts most. File names may only add the variant, or stand in where it is silent."""
-    text = text_of(project_file)
-    named = re.findall(r"<Device>(.*?)</Device>", text)[:1] or [re.sub(r"(?m)[#;].*", "", text)]
+    """The project file's word counts most. Other files may only add the variant, or stand in where it is silent."""
+    named = re.findall(r"<Device>(.*?)</Device>", text_of(project_file))[:1] or [_code(project_file)]
     named += [
         line for path in files if path.suffix == ".ioc" for line in re.findall(r"Mcu\.UserName=.*", text_of(path))
     ]
     named += [path.name for path in files if path.suffix.lower() in (".ld", ".s", ".sct", ".icf")]
+    named += [_code(path) for path in files if path.name == "CMakeLists.txt" or path.suffix in (".cmake", ".mk")]
     chips = [Chip(line.lower(), variant.lower()) for clue in named for line, variant in _PART.findall(clue)]
     return next((chip for chip in chips if chip.line == chips[0].line and chip.variant), chips[0] if chips else None)
 

@@ -14,7 +14,7 @@ from ralph_hil.config.virtual import CRYSTAL_HZ
 from ralph_hil.errors import UsageError
 from ralph_hil.loop.settings import CONFIG_FILE
 from ralph_hil.onboarding.chip_clues import find_chip, find_crystal_hz
-from ralph_hil.onboarding.recognise import KINDS, MAX_DEPTH, own_files, project_files, text_of
+from ralph_hil.onboarding.recognise import KINDS, MAX_DEPTH, built_images, own_files, project_files, text_of
 from ralph_hil.storage import write_atomically
 
 ALWAYS_PROTECTED = (
@@ -58,9 +58,18 @@ def _layout(frames: str | None) -> str:
     return textwrap.indent(textwrap.dedent((block[1] or block[2]) if block else text).strip("\n"), "  ")
 
 
+def _from_the_root(directory: str, pattern: str) -> str:
+    return f"/{posixpath.normpath(posixpath.join(directory, pattern))}" + "/" * pattern.endswith("/")
+
+
 def _boards_yaml(root: Path, kind: str | None, frames: str | None, scaffold: Scaffold) -> bytes:
     files = own_files(root)
     candidates = [(name, path) for name, path in project_files(files) if kind in (None, name)]
+    if not candidates and not kind and any(path.name == ".cproject" for path in files):
+        raise UsageError(
+            "This STM32CubeIDE or Eclipse project has no makefile yet.",
+            "Build it once in the IDE, which writes Debug/makefile, or have CubeMX generate a Makefile project.",
+        )
     if not candidates:
         raise UsageError(
             f"No {kind or 'Makefile, CMake, PlatformIO or Keil'} project is within {MAX_DEPTH} levels of {root}.",
@@ -74,8 +83,9 @@ def _boards_yaml(root: Path, kind: str | None, frames: str | None, scaffold: Sca
     )
     if others := sorted({name for name, _ in candidates} - {kind}):
         scaffold.found.append(f"There is also a {' and a '.join(others)} project; --kind chooses.")
+    image = recipe.image or next(iter(built_images(path.parent)), _UNKNOWN_IMAGE)
     if recipe.image is None:
-        scaffold.to_check.append(f"{path.name} does not name its image: set firmware.image.")
+        scaffold.to_check.append(f"{path.name} does not name its image, so {image} is a guess: check firmware.image.")
     if not (chip and chip.has_virtual_board):
         scaffold.to_check.append("Check the board's `target`. The virtual board is an STM32F407, so none is proposed.")
     crystal_hz = find_crystal_hz(path, files)
@@ -83,9 +93,9 @@ def _boards_yaml(root: Path, kind: str | None, frames: str | None, scaffold: Sca
         "boards.yaml.j2",
         recipe=recipe,
         directory=directory,
-        image=recipe.image or _UNKNOWN_IMAGE,
+        image=image,
         protect=[*recipe.protect, *ALWAYS_PROTECTED],
-        outputs=[f"/{posixpath.normpath(posixpath.join(directory, output))}/" for output in recipe.outputs],
+        outputs=[_from_the_root(directory, output) for output in recipe.outputs],
         frames=frames or "none",
         layout=_layout(frames),
         chip=chip,
