@@ -73,7 +73,8 @@ def test_stock_pyocd_flashes_it_both_ports_talk_and_it_ends_cleanly_under_its_cl
             assert [json.loads(replies.readline())["status"] for _ in range(2)] == [1, 0]
             process.send_signal(signal.SIGTERM)
             assert "has ended" in replies.readline()
-        assert (host, process.wait(PATIENCE_S), process.stdout.read().strip()) == ("127.0.0.1", 130, "")
+        assert (host, process.wait(PATIENCE_S)) == ("127.0.0.1", 130)
+        assert [line for line in process.stdout if line.strip() and "behind the clock" not in line] == []
 
 
 @pytest.mark.slow
@@ -109,6 +110,12 @@ def test_an_image_runs_in_real_time_and_the_real_board_path_passes_it(tmp_path):
         project = {"firmware": {"build": "make", "image": "a.elf"}, "frames": frames, "boards": {"f407": board}}
         (tmp_path / "boards.yaml").write_text(json.dumps(project))
         assert main(["gate", "-C", str(tmp_path), "--image", str(fixture_image())]) == 0
+
+
+def test_it_warns_when_it_cannot_keep_up(tmp_path, capsys):
+    image = compile_program("int main(void) { start_board(); for (;;) GPIOA(0x14) = ++ticks; }", folder=tmp_path)
+    assert main(["sim", "-C", str(tmp_path), str(image.path), "--duration", "2"]) == 0
+    assert "behind the clock" in capsys.readouterr().err
 
 
 def test_it_prints_its_addresses_and_ends_after_its_duration(tmp_path, capsys):

@@ -2,12 +2,13 @@
 
 import json
 import math
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ralph_hil.cli.common import AsJson, Directory, say
+from ralph_hil.cli.common import AsJson, Directory, say, warn
 from ralph_hil.errors import UsageError
 
 if TYPE_CHECKING:
@@ -45,7 +46,19 @@ def sim(
             _print_addresses(served, config)
         else:
             _explain(served, config, image)
-        served.wait(math.inf if duration is None else duration)
+        _watch(served, math.inf if duration is None else duration)
+
+
+def _watch(served: "Served", duration_s: float) -> None:
+    end, reported_s = time.monotonic() + duration_s, 0.0
+    while (left_s := end - time.monotonic()) > 0:
+        served.wait(min(left_s, 1.0))
+        if served.lost_s > 2 * reported_s:  # ever more rarely, since slow firmware loses time all along
+            reported_s = served.lost_s
+            warn(
+                f"The board has fallen {reported_s:.2f} s behind the clock, so its periods look long: "
+                "this computer is busy, or the firmware never idles."
+            )
 
 
 def _parse_address(text: str | None) -> int | None:

@@ -67,9 +67,8 @@ _library = _load_library()
 
 
 class Stop(IntEnum):
-    """Why a run ended. The positive values are QEMU's exception numbers."""
+    """Why a run ended. 0 is its count, and the positive values are QEMU's exception numbers."""
 
-    COUNT = 0
     SUPERVISOR_CALL = 2
     UNALIGNED = 4
     BREAKPOINT = 7
@@ -250,7 +249,7 @@ class Engine:
         self._stop()
 
     def run(self, pc: int, count: int) -> int:
-        """Execute `count` instructions or fewer, and finish an IT block. Returns a Stop."""
+        """Execute `count` instructions or fewer, and finish an IT block. Returns 0 or a Stop."""
         self._begin.value = pc | 1
         self._count.value = count
         status = self._start()

@@ -12,7 +12,8 @@ from ralph_hil.sim.board import Board
 
 STEP_S = 0.004
 LONGEST_STEP_S = 0.02
-"""The probe waits for a step to end."""
+"""In virtual and in CPU time, because the probe waits for a step to end."""
+SHORTEST_STEP_S = 0.0001
 LONGEST_LAG_S = 0.25
 """A board that has fallen further behind the wall clock does not make up for it."""
 BITS_PER_CHARACTER = 10
@@ -35,6 +36,8 @@ class Served:
         self.probe_id = self._probe_server.probe_id
         self.port_url = self._socket.url
         self.pty: str | None = None
+        self.lost_s = 0.0
+        """Wall time that the board did not keep up with. Its periods look longer by this much."""
         if sys.platform != "win32":
             with suppress(OSError):  # a container may have no pseudo-terminals
                 self._terminal = stack.enter_context(closing(outlets.Terminal(board.cable)))
@@ -60,16 +63,20 @@ class Served:
             raise self._failure
 
     def _keep_pace(self) -> None:
-        reached = time.monotonic()
+        reached, affordable_s = time.monotonic(), STEP_S
         try:
             # The pause comes even when the board is behind: it is the probe's turn at the lock.
             while not self._stopping.wait(max(0.0005, reached + STEP_S - time.monotonic())):
                 now = time.monotonic()
-                reached = max(reached, now - LONGEST_LAG_S)
-                step_s = min(now - reached, LONGEST_STEP_S)
+                lost_s = max(0.0, now - LONGEST_LAG_S - reached)
+                self.lost_s += lost_s
+                reached += lost_s
+                step_s, cpu_s = min(now - reached, affordable_s, LONGEST_STEP_S), time.thread_time()
                 with self._board.chip.lock:
                     self._step(step_s)
                 reached += step_s
+                cost_s = max(time.thread_time() - cpu_s, SHORTEST_STEP_S)
+                affordable_s = max(SHORTEST_STEP_S, step_s * LONGEST_STEP_S / cost_s)
         except Exception as error:
             self._failure = error
 
