@@ -1,3 +1,4 @@
+import os
 import shutil
 
 from host_tests.workspace.desk import FILES
@@ -99,3 +100,14 @@ def test_an_image_folder_that_holds_sources_is_no_product(git):
     git.begin()
     git.copy.write({"src/fw.elf": "x", "src/new.c": "new\n", "a.stamp": "x", "src/gen/x.c": "x"})
     assert git.changes().keys() == {"src/new.c"}
+
+
+def test_an_old_test_program_in_a_protected_folder_never_returns_looking_fresh(git):
+    program = git.root / "test/test_main"
+    program.write_bytes(b"\x7fELF built by the user last week")
+    os.utime(program, (1e9, 1e9))
+    git.begin()
+    program.write_bytes(b"\x7fELF built by the agent")
+    assert (git.guard(), git.changes()) == ({}, {})
+    program.unlink()
+    assert (git.guard().keys(), program.stat().st_mtime) == ({"test/test_main"}, 1e9)

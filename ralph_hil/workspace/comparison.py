@@ -38,6 +38,8 @@ class Comparison:
             return True
         if entry is None:
             return path in self._products.generated and path not in self.snapshot.status.tracked
+        if path not in self.snapshot.status.tracked and self._products.is_program(path):
+            return True
         return self._products.generated.get(path) == entry.digest
 
     def changes(self, vcs: Vcs) -> list[Change]:
@@ -61,13 +63,12 @@ class Comparison:
         """What the agent's own builds left: it looks like a product, and none of the changed code needs it."""
         untracked = [path for path in paths if path not in self.snapshot.status.tracked and not is_code(path)]
         present = {path for path in untracked if self.differing[path]}
-        programs = set(filter(self._products.is_program, present))
         suspects = {path for path in untracked if self._is_suspect(path)}
-        suspects |= vcs.ignored([path for path in present - programs - suspects if not _is_library(path)])
+        suspects |= vcs.ignored([path for path in present - suspects if not _is_library(path)])
         if suspects:
             code = b"\n".join(self._tree.read(path) for path in paths if self._is_searchable(path))
             suspects = {path for path in suspects if not _mentions(code, name_of(path))}
-        return programs | suspects
+        return suspects
 
     def _is_suspect(self, path: str) -> bool:
         if self._products.is_in_made_folder(path):

@@ -1,6 +1,7 @@
 """The loop's view of the working copy: one snapshot a story, and everything measured against it."""
 
 import os
+import time
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -113,7 +114,6 @@ class Workspace:
                 or is_within(path, snapshot.foreign)
                 or self._products.is_output(path, snapshot.image_folder)
                 or (digest is not None and self._products.generated.get(path) == digest)
-                or (path in untracked and self._products.is_program(path))
             )
 
         return frozenset(filter(is_users, status.modified | untracked))
@@ -199,11 +199,20 @@ class Workspace:
         guard, comparison = self._guard(snapshot, protection)
         put_back = guard.enforce(self._vcs, patch_path)
         self._restore_schedule(snapshot, patch_path)
-        for path in comparison.needing_a_new_mtime():
-            if self._tree.stat(path):
-                with suppress(OSError):
-                    os.utime(self._root / path)
+        for path in filter(self._tree.stat, comparison.needing_a_new_mtime()):
+            with suppress(OSError):
+                os.utime(self._root / path)
+                # The file system's clock is coarse, and make takes a tie for up to date.
+                os.utime(self._root / path, ns=(time.time_ns(),) * 2)
+        self._backdate_outputs(snapshot, [each.path for each in put_back])
         return put_back
+
+    def _backdate_outputs(self, snapshot: Snapshot, put_back: Collection[str]) -> None:
+        """An old output must not look newer than its sources."""
+        for path in snapshot.files.keys() & put_back:
+            if self._products.is_output(path, snapshot.image_folder) or self._products.is_program(path):
+                with suppress(OSError):
+                    os.utime(self._root / path, ns=(snapshot.files[path].mtime_ns,) * 2)
 
     def _restore_schedule(self, snapshot: Snapshot, patch_path: Path) -> None:
         staged_path = patch_path.with_suffix(".staged.patch")
@@ -228,10 +237,7 @@ class Workspace:
     def set_aside(self, snapshot: Snapshot, paths: Collection[str], patch_path: Path) -> None:
         Undo(self._tree, self._store, snapshot).put_back(paths, patch_path)
         remove_stale_products(self._root, self._products, snapshot, set(paths) - snapshot.files.keys())
-        for path in snapshot.files.keys() & paths:
-            if self._products.is_output(path, snapshot.image_folder):
-                with suppress(OSError):  # An old output must not look newer than its sources.
-                    os.utime(self._root / path, ns=(snapshot.files[path].mtime_ns,) * 2)
+        self._backdate_outputs(snapshot, paths)
         for folder in snapshot.folders - folders_of(snapshot.files):
             with suppress(OSError):  # svn versions empty folders.
                 (self._root / folder).mkdir(parents=True, exist_ok=True)
