@@ -6,6 +6,7 @@ from host_tests.workspace.desk import FILES
 DROPPINGS = (
     "build/gen.c", "src/a/b/main.o", "src/main.d", "MDK/Objects/fw.axf", "MDK/main.crf", "nohup.out", "agent.log",
     "fw.bin", "fw.hex", ".ralph/run.log", ".ralph/runs/1/gate.json", "hil/__pycache__/a.pyc",
+    "b2/CMakeCache.txt", "b2/Makefile", "b2/sub/libhal.a", "compile_commands.json",
 )  # fmt: skip
 
 

@@ -20,7 +20,8 @@ _KEIL = ("*.axf", "*.crf", "*.dep", "*.lnp", "*.iex", "*.__i", "*._ia", "*.build
 _IAR = ("*.pbi", "*.pbd", "*.pbw", "*.browse", "*.linf", "*.cout", "*.dbgdt", "*.wsdt", "*.dnx", "*.out")
 _LOGS = ("*.log", "JLinkLog.txt")
 _LEFTOVERS = ("*.pyc", "*.orig", "*.rej", "*.mine", "*.swp", "*~", ".DS_Store", "Thumbs.db", f"*{TEMPORARY_SUFFIX}")
-DEFAULT_FILES = (*_GCC, *_KEIL, *_IAR, *_LOGS, *_LEFTOVERS, "CMakeCache.txt", "settings.local.json")
+_CMAKE = ("CMakeCache.txt", "cmake_install.cmake", "CTestTestfile.cmake", "compile_commands.json", ".ninja_*")
+DEFAULT_FILES = (*_GCC, *_KEIL, *_IAR, *_CMAKE, *_LOGS, *_LEFTOVERS, "settings.local.json")
 DEFAULT_FOLDERS = frozenset(
     {"CMakeFiles", "DebugConfig", "__pycache__", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache"}
     | {".cache", ".venv", "node_modules"}
@@ -73,7 +74,7 @@ class Products:
             holds_sources = any(path.startswith(f"{folder}/") and is_code(path) for path in tracked)
         else:
             on_disk = (path.relative_to(self._root).as_posix() for path in (self._root / folder).rglob("*"))
-            holds_sources = not (self._root / folder / "CMakeCache.txt").exists() and any(
+            holds_sources = not self.is_build_tree(folder) and any(
                 suffix_of(path) in SOURCE_SUFFIXES and path not in self.generated for path in on_disk
             )
         return None if holds_sources else folder
@@ -93,6 +94,12 @@ class Products:
 
     def covers_folder(self, path: str) -> bool:
         return name_of(path) in DEFAULT_FOLDERS or self._outputs.match_file(f"{path}/")
+
+    def is_build_tree(self, path: str) -> bool:
+        """A folder that CMake or Meson has configured, apart from the sources."""
+        folder = self._root / path
+        is_configured = os.path.lexists(folder / "CMakeCache.txt") or os.path.lexists(folder / "meson-private")
+        return is_configured and not os.path.lexists(folder / "CMakeLists.txt")
 
     def is_program(self, path: str) -> bool:
         """A host executable, such as a unit test that the agent compiled by hand."""

@@ -73,6 +73,7 @@ class Scope:
             is_product
             or path == self.snapshot.image_folder
             or self._products.covers_folder(path)
+            or (path not in self._known_folders and self._products.is_build_tree(path))
             or (is_ignored and _is_build_folder(name_of(path)))
         )
         worth_a_look = not is_product and (search_ignored or not is_ignored)
