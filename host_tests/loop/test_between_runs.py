@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 
 import pytest
@@ -23,6 +24,20 @@ def test_a_run_from_the_old_branch_goes_on_where_the_storys_branch_is(git):
     rig.run("1")
     rig.copy.run("switch", "--detach", "HEAD~")
     assert (rig.run().code, rig.turns(), rig.copy.messages()) == (0, ["US-1 1", "US-2 1"], subjects(1, 2))
+
+
+def test_a_new_working_copy_at_the_same_path_starts_afresh(any_vcs, tmp_path):
+    rig = any_vcs(2)
+    shutil.copytree(rig.root, tmp_path / "pristine")
+    rig.agent("case $TURN in 1) ;; 2) hang ;; *) finish ;; esac")
+    driver = rig.start_and_wait_for_agent("--max-attempts", "1", "--on-blocked", "skip")
+    driver.kill()
+    driver.wait()
+    assert rig.states() == ["blocked", "open"]
+    shutil.rmtree(rig.root)
+    shutil.copytree(tmp_path / "pristine", rig.root)
+    rig.copy.write({"prd.json": backlog(1)})
+    assert (rig.states(), rig.run().code, rig.copy.messages()) == (["open"], 0, subjects(1))
 
 
 def test_a_story_that_never_got_started_has_a_new_baseline(git):
@@ -102,6 +117,13 @@ def test_edits_from_after_a_kill_are_the_users(git, source_too):
     assert {name: rig.copy.read(name) for name in edits} == edits
     assert rig.added() == ({"README.md"} if source_too else {"README.md", "src/main.c", "src/US-1.c"})
     assert rig.copy.committed()["README.md"] == b"old\n"
+
+
+def test_an_existing_prd_progress_file_is_the_agents_to_add_to(git):
+    rig = git(files={"prd-progress.txt": "old\n"})
+    rig.agent('finish; echo learnt >> "$RALPH_PROGRESS"')
+    assert "Put back" not in rig.run().output
+    assert rig.copy.committed()["prd-progress.txt"].startswith(b"old\nlearnt\n")
 
 
 def test_status_remembers_which_hil_proved_nothing_new(git):

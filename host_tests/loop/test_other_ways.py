@@ -146,6 +146,13 @@ def test_code_that_the_gate_runs_cannot_pass_other_stories(git):
     assert (result.code, rig.passes()) == (1, [True, False])
 
 
+def test_a_backlog_that_the_agent_writes_elsewhere_does_not_replace_the_real_one(git):
+    rig = git(2, {".gitignore": ".ralph/\n"})
+    rig.agent("finish; mkdir -p .ralph; sed s/false/true/ prd.json > .ralph/prd.json; echo x > prd-progress.txt")
+    assert (rig.run("1").code, rig.states()) == (1, ["passed", "open"])
+    assert rig.added() == {".gitignore", "src/main.c", "src/US-1.c"}
+
+
 def test_a_held_commit_lands_with_the_runs_own_backlog_and_message(git):
     rig = git(files={"other/backlog.json": backlog([story(7)])})
     (rig.root / "src/old.c").write_text("int mine;\n")

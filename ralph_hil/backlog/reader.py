@@ -72,12 +72,16 @@ def _suggestion(typed_id: str, ids: Iterable[str]) -> str:
     return "".join(f"Did you mean {match}? " for match in difflib.get_close_matches(typed_id, list(ids), n=1))
 
 
+def usual_places(root: Path) -> list[Path]:
+    """In the order in which they are tried."""
+    return [root / folder / "prd.json" for folder in FOLDERS]
+
+
 def find_backlog(root: Path, given: Path | None = None) -> Path:
     if given is not None:
         return given.absolute()
-    for folder in FOLDERS:
-        if (root / folder / "prd.json").is_file():
-            return root / folder / "prd.json"
+    if found := next(filter(Path.is_file, usual_places(root)), None):
+        return found
     raise UsageError(
         f"No prd.json in {root}, nor in its {', '.join(folder + '/' for folder in FOLDERS if folder != '.')}.",
         "Name one with --prd, or write one with `ralph-hil prd new` or `ralph-hil prd import`.",

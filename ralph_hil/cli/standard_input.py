@@ -21,7 +21,8 @@ def read_piped(wait_s: float, one_line: bool = False) -> bytes:
     if not isinstance(sys.stdin, io.TextIOWrapper):
         return (sys.stdin.readline() if one_line else sys.stdin.read(_LIMIT_BYTES)).encode()
     received = bytearray()
-    raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)  # a buffered read would block the interpreter's exit
+    buffer = sys.stdin.buffer
+    raw = buffer.raw if isinstance(buffer, io.BufferedReader) else buffer  # a buffered read would block our exit
 
     def read() -> None:
         try:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from ralph_hil.loop import progress
+from ralph_hil.loop import identity, progress
 from ralph_hil.loop.events import Note
 from ralph_hil.loop.ownership import let_go_of_work
 from ralph_hil.loop.record import now, run_dirs
@@ -31,6 +31,7 @@ def follow_backlog(session: Session) -> None:
         let_go_of_work(session)
         journal.backlog_path, journal.branch_name = path, backlog.branch_name
         journal.blocked, journal.hil_was_green = {}, {}
+        journal.working_copy = "" if session.vcs.name == "none" else identity.marked(session.root)
         journal.save()
     session.files.keep_backlog(backlog)
 

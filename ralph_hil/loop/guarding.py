@@ -1,14 +1,16 @@
 """Which files a story's agent must leave alone."""
 
+import itertools
 import posixpath
 import re
 from dataclasses import replace
 from pathlib import Path
 
-from ralph_hil.backlog.reader import Backlog
+from ralph_hil.backlog.reader import Backlog, usual_places
 from ralph_hil.backlog.story import Story
 from ralph_hil.config.project import FILE_NAME, Project
 from ralph_hil.gate.model import Check
+from ralph_hil.loop import progress
 from ralph_hil.loop.settings import CONFIG_FILE
 from ralph_hil.workspace.protection import Protection
 
@@ -38,9 +40,19 @@ def settings_protection(project: Project) -> Protection:
     return Protection(patterns=project.firmware.protect, files=(FILE_NAME, CONFIG_FILE, *PROMPT_FILES))
 
 
+def _rivals_of_driver_files(root: Path, backlog: Backlog) -> list[str]:
+    """Files that the next run would read in place of the backlog and its progress."""
+    own = backlog.path.parent.resolve() / backlog.path.name
+    earlier = itertools.takewhile(lambda place: place != own, usual_places(root))
+    rivals = (*earlier, own.with_name(progress.OTHER_NAME))
+    return [path.relative_to(root).as_posix() for path in rivals if path.is_relative_to(root)]
+
+
 def protection_for(project: Project, backlog: Backlog, story: Story) -> Protection:
     checks = {check for each in backlog.stories for check in each.checks or () if check.argument}
     named = {path for check in checks for path in _named_by(check)}
     for check in (check for check in checks if check.kind == "pytest"):
         named.update(test for folder in _named_by(check) for test in _tests_under(project.root, folder))
-    return replace(settings_protection(project), may_edit=story.may_edit, checked=tuple(sorted(named)))
+    settings = settings_protection(project)
+    files = (*settings.files, *_rivals_of_driver_files(project.root, backlog))
+    return replace(settings, files=files, may_edit=story.may_edit, checked=tuple(sorted(named)))

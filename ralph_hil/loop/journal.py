@@ -3,6 +3,7 @@
 Each step is journalled before it is taken, and can be taken twice without harm.
 """
 
+import shutil
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
@@ -10,9 +11,11 @@ from typing import Literal
 from pydantic import BaseModel, PrivateAttr
 
 from ralph_hil.gate.model import Check
+from ralph_hil.loop.identity import identity_of
 from ralph_hil.loop.stored import load_stored, save_stored
 from ralph_hil.storage import project_state_dir
 
+PATCHES = "patches"
 Digests = dict[str, str | None]  # path -> content; None for a deleted file
 
 
@@ -71,6 +74,7 @@ class Blocked(BaseModel):
 
 class Journal(BaseModel):
     version: Literal[1] = 1
+    working_copy: str = ""  # its identity
     backlog_path: str = ""  # from the project's root
     branch_name: str | None = None
     process_mark: str = ""  # of the driver that is running, or was killed
@@ -88,14 +92,24 @@ class Journal(BaseModel):
     commit: Commit | None = None
     blocked: dict[str, Blocked] = {}
     _folder: Path = PrivateAttr()
+    _replaces_another: bool = PrivateAttr(default=False)
 
     @classmethod
     def load(cls, root: Path) -> "Journal":
         folder = project_state_dir(root)
         path = folder / "journal.json"
         journal = load_stored(path, cls) if path.exists() else cls()
+        if journal.working_copy and journal.working_copy != identity_of(root):
+            journal = cls(process_mark=journal.process_mark)
+            journal._replaces_another = True
         journal._folder = folder
         return journal
+
+    def forget_earlier_working_copy(self) -> None:
+        """Its snapshots and its last image say nothing of this one. Its patches are somebody's work, and stay."""
+        if self._replaces_another:
+            for folder in (path for path in self._folder.iterdir() if path.is_dir() and path.name != PATCHES):
+                shutil.rmtree(folder, ignore_errors=True)
 
     @property
     def folder(self) -> Path:

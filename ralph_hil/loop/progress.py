@@ -9,6 +9,7 @@ from ralph_hil.storage import write_atomically
 from ralph_hil.textfile import TextFile
 
 MAX_BYTES = 16 * 1024 * 1024
+OTHER_NAME = "prd-progress.txt"  # used instead of progress.txt where it exists
 NEW_FILE = "# Progress\n\n## Codebase Patterns\n\n---\n"
 
 _PATTERNS = re.compile(r"(?P<level>#{1,4})?\s*\**codebase patterns\**\s*([(（].*[)）])?[:：]?\**", re.IGNORECASE)
@@ -71,7 +72,7 @@ def parse(text: str) -> Progress:
 
 
 def progress_path(backlog_path: Path) -> Path:
-    other = backlog_path.with_name("prd-progress.txt")
+    other = backlog_path.with_name(OTHER_NAME)
     return other if other.is_file() else backlog_path.with_name("progress.txt")
 
 

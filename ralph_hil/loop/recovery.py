@@ -45,6 +45,7 @@ def open_session(
         if journal.process_mark and (count := process.end_marked(journal.process_mark)):
             heartbeat.beat(journal.folder)
             emit(Caution(f"Ended {count} process(es) that a killed run had left behind."))
+        journal.forget_earlier_working_copy()
         if journal.work and journal.in_turn:
             _recover_turn(_as_before_the_turn(root, settings, vcs, journal, emit), journal.work, after_kill)
             settings = load_settings(root, options, fallback)
@@ -60,17 +61,16 @@ def _as_before_the_turn(root: Path, settings: Settings, vcs: Vcs, journal: Journ
     return Session(project, settings, vcs, journal, backlog, emit)
 
 
-def _terms(story: Story) -> object:
-    return story.criteria, story.checks, story.may_edit
+def _terms(story: Story | None) -> object:
+    return story and (story.criteria, story.checks, story.may_edit)
 
 
-def _edited_backlog(before: Backlog) -> Backlog | None:
-    """The file as it stands, unless a story was lost from it or is now judged differently."""
+def _is_sound(before: Backlog) -> bool:
+    """Whether the file as it stands has lost no story, and judges none differently."""
     with suppress(RalphError):
         found = load_backlog(before.path)
-        if all(story.id in found.by_id and _terms(found.by_id[story.id]) == _terms(story) for story in before.stories):
-            return found
-    return None
+        return all(_terms(found.counterpart(story.id, story.title)) == _terms(story) for story in before.stories)
+    return False
 
 
 def _recover_turn(session: Session, work: Work, after_kill: AfterKill | None) -> None:
@@ -79,7 +79,7 @@ def _recover_turn(session: Session, work: Work, after_kill: AfterKill | None) ->
     with suppress(UsageError):
         session.without_unproved_passes(load_backlog(session.backlog.path))
     changed = session.workspace.protected_changes(session.snapshot_of(work), session.protection(story))
-    backlog_is_sound = _edited_backlog(session.backlog) is not None
+    backlog_is_sound = _is_sound(session.backlog)
     if after_kill is None and (changed or not backlog_is_sound):
         names = [*changed, *([] if backlog_is_sound else [session.relative(session.backlog.path)])]
         raise UsageError(

@@ -13,7 +13,7 @@ from ralph_hil.config.project import Project, load_project
 from ralph_hil.loop.driver_files import DriverFiles, Undo
 from ralph_hil.loop.events import Caution, Emit
 from ralph_hil.loop.guarding import protection_for
-from ralph_hil.loop.journal import Journal, Phase, Work
+from ralph_hil.loop.journal import PATCHES, Journal, Phase, Work
 from ralph_hil.loop.record import RUNS_FOLDER, PutBackRecord, now
 from ralph_hil.loop.settings import Settings
 from ralph_hil.loop.standing import Standing
@@ -116,7 +116,7 @@ class Session:
     def patch_path(self, story_id: str, what: str) -> Path:
         """In the state folder: a later `git clean` must not take the only copy of someone's work."""
         name = f"{self.run_dir.name}-{file_name(story_id)}-{what}.patch"
-        return unused(self.journal.folder / "patches" / name)
+        return unused(self.journal.folder / PATCHES / name)
 
     def publish(self, patch: Path) -> Path:
         """A copy beside the run's other evidence."""

@@ -15,7 +15,7 @@ from ralph_hil.agents.outcome import Ending
 from ralph_hil.backlog import markdown
 from ralph_hil.backlog.advice import advice_on
 from ralph_hil.backlog.binding import require_configured
-from ralph_hil.backlog.reader import FOLDERS, MAX_BYTES, Backlog, find_backlog, load_backlog, parse_backlog
+from ralph_hil.backlog.reader import MAX_BYTES, Backlog, find_backlog, load_backlog, parse_backlog, usual_places
 from ralph_hil.backlog.writer import with_passes
 from ralph_hil.config.project import Project, find_root, load_project, parse_project
 from ralph_hil.errors import AgentError, UsageError
@@ -158,8 +158,7 @@ class Author:
         protection = settings_protection(self._project)
         snapshot, position, backlog = workspace.snapshot(protection), self._vcs.position(), _bytes_of(self.path)
         workspace.prune([])
-        usual_places = (self._root / folder / "prd.json" for folder in FOLDERS)
-        empty_places = [path for path in usual_places if not path.exists()]
+        empty_places = [path for path in usual_places(self._root) if not path.exists()]
         try:
             yield
         finally:
