@@ -211,6 +211,20 @@ def test_a_fields_name_says_what_it_measures(name, quantity):
     assert parse(f"{MINIMAL}frames: {{fields: [{{name: {name}, type: u8}}]}}").frames.fields[0].quantity == quantity
 
 
+@pytest.mark.parametrize(
+    ("fields", "quantities"),
+    [
+        (["name: a, unit: ℃", "name: moisture, unit: '%RH'"], ["temperature", "humidity"]),
+        (["name: temperature", "name: dew_point, unit: °C"], ["temperature", "none"]),
+        (["name: inlet, unit: °C", "name: outlet, unit: °C"], ["none", "none"]),
+        (["name: oven, unit: °C, quantity: none", "name: battery, unit: '%'"], ["none", "none"]),
+    ],
+)
+def test_a_unit_says_what_a_field_measures_where_no_name_does(fields, quantities):
+    listed = ", ".join(f"{{type: u8, {field}}}" for field in fields)
+    assert [field.quantity for field in parse(f"{MINIMAL}frames: {{fields: [{listed}]}}").frames.fields] == quantities
+
+
 def test_the_project_is_found_from_a_subfolder(tmp_path):
     (tmp_path / "boards.yaml").write_text(MINIMAL)
     (tmp_path / "src").mkdir()

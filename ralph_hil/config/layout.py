@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ralph_hil.config.checksum import Checksum
 from ralph_hil.config.section import BadKeyError, Section, suggest
@@ -22,8 +22,12 @@ FIELD_TYPES = (
     *(f"f{bits}{order}" for bits in (32, 64) for order in ("be", "le")),
 )
 _QUANTITY_NAMES: dict[Quantity, re.Pattern[str]] = {
-    "temperature": re.compile(r"(?:^|[\W_])(?:t|temp|temperature)(?:$|[\W_\d])|温度", re.IGNORECASE),
-    "humidity": re.compile(r"(?:^|[\W_])(?:h|rh|hum|humi|humid|humidity)(?:$|[\W_\d])|湿度", re.IGNORECASE),
+    "temperature": re.compile(r"(?:^|[\W_])(?:t|temp|temperature|wendu)(?:$|[\W_\d])|温度", re.IGNORECASE),
+    "humidity": re.compile(r"(?:^|[\W_])(?:h|rh|hum|humi|humid|humidity|shidu)(?:$|[\W_\d])|湿度", re.IGNORECASE),
+}
+_QUANTITY_UNITS: dict[Quantity, re.Pattern[str]] = {
+    "temperature": re.compile(r"(?:[°º]|deg) ?[CF]|[℃℉]", re.IGNORECASE),
+    "humidity": re.compile(r"% ?RH|RH ?%?", re.IGNORECASE),
 }
 
 
@@ -107,6 +111,16 @@ class FrameField(Section):
         return self
 
 
+def _infer_from_units(fields: tuple[FrameField, ...]) -> tuple[FrameField, ...]:
+    """A field that no stimulus follows may be made up. Beside a named one, though, a unit may be a dew point's."""
+    for quantity, pattern in _QUANTITY_UNITS.items():
+        unsaid = [each for each in fields if pattern.fullmatch(each.unit) and "quantity" not in each.model_fields_set]
+        if len(unsaid) == 1 and all(each.quantity != quantity for each in fields):
+            found = unsaid[0].model_copy(update={"quantity": quantity})
+            fields = tuple(found if each is unsaid[0] else each for each in fields)
+    return fields
+
+
 def _default_fields() -> tuple[FrameField, ...]:
     return (
         FrameField(name="temperature", type="i16be", scale=0.01, unit="°C", min=-40, max=125),
@@ -122,7 +136,9 @@ class Layout(Section):
     header: Marker = b"\xaa"
     length: Annotated[LengthMeaning, BeforeValidator(_parse_length)] = "payload"
     length_type: Annotated[Literal["u8", "u16be", "u16le"], AnyCase] = "u8"
-    fields: tuple[FrameField, ...] = Field(default_factory=_default_fields, max_length=MAX_FIELDS)
+    fields: Annotated[tuple[FrameField, ...], Field(max_length=MAX_FIELDS), AfterValidator(_infer_from_units)] = Field(
+        default_factory=_default_fields
+    )
     crc: Annotated[Checksum | None, NoneWord] = Field(default_factory=Checksum)
     trailer: Marker = b"\x55"
     period_s: Annotated[PositiveSeconds, Field(alias="period")] = 1.0
