@@ -54,7 +54,8 @@ class Git:
         self._project = f":(literal){self._prefix}" if self._prefix else "."
 
     def position(self) -> str:
-        return f"{self._git.branch_ref().removeprefix('refs/heads/')}@{self._git.head()}"
+        head, reference = self._git.head_and("--symbolic-full-name", "HEAD")
+        return f"{(reference or self._git.branch_ref()).removeprefix('refs/heads/')}@{head}"
 
     def check_access(self) -> None:
         refuse_unfinished_operation(self._git)

@@ -64,6 +64,16 @@ class GitClient:
         """Empty before the first commit."""
         return self.ask("rev-parse", "--quiet", "--verify", "HEAD")
 
+    def head_and(self, *questions: str) -> tuple[str, str]:
+        """HEAD and one more answer of `rev-parse` about it, in one call. Both are empty before the first commit."""
+        result = self.attempt("rev-parse", "HEAD", *questions, "--")
+        if result.returncode and not self.head():
+            return "", ""
+        if result.returncode:
+            raise failure(["git", "rev-parse"], result)
+        head, answer, *_ = os.fsdecode(result.stdout).splitlines()
+        return head, answer
+
     def branch_ref(self) -> str:
         """Empty when HEAD is detached."""
         return self.ask("symbolic-ref", "--quiet", "HEAD")

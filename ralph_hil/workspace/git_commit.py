@@ -50,10 +50,10 @@ class GitCommit:
         refuse_unfinished_operation(self._git)
         if self._index_lock.exists():
             raise VcsError(f"{self._index_lock} exists.", "Let the other git command end. If none runs, delete it.")
-        before = self._git.head()
+        before, tree_before = self._git.head_and("HEAD^{tree}")
         try:
             tree = self._stage(before)
-            if not before or tree != self._git.line("rev-parse", "HEAD^{tree}"):
+            if tree != tree_before:
                 self._commit(tree)
         except VcsError:
             if (landed := self.recover(before)) is None:
@@ -115,7 +115,8 @@ class GitCommit:
     def _finish(self, before: str, commit: str) -> str:
         """Tell the user's index of the commit, or it would show the commit's reversal as staged."""
         listing = ("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", commit)
-        paths = self._paths.union(split_records(self._git.run(*listing)) if commit != before else ())
+        hook_may_have_added = commit != before and self._git.pre_commit_hook.exists()
+        paths = self._paths.union(split_records(self._git.run(*listing)) if hook_may_have_added else ())
         entries = join_records(self._entries("HEAD", paths).values())
         deadline = time.monotonic() + _INDEX_WAIT_S
         while self._index_lock.exists() and time.monotonic() < deadline:
