@@ -72,6 +72,19 @@ def test_makefiles_that_do_not_spell_their_image_or_goal_out(tmp_path, files, bu
     assert (firmware.build, firmware.image) == (build, image)
 
 
+def test_files_that_are_no_text_do_not_stop_the_set_up(tmp_path):
+    junk = b"\0\x05\x16"  # as macOS leaves beside each file on a share
+    files = {"._node.uvprojx": junk, "node.uvprojx": KEIL_PROJECT, "node.ioc": junk}
+    assert initialised(tmp_path, files).default_board == "f103"
+
+
+def test_a_cubeide_project_that_was_never_built_is_told_how_to_get_a_makefile(tmp_path, capsys):
+    for name in (".cproject", "node.ioc"):
+        (tmp_path / name).touch()
+    assert main(["init", "-C", str(tmp_path)]) == 2
+    assert "Debug/makefile" in capsys.readouterr().err
+
+
 def test_a_keil_project_in_gbk_for_another_chip_gets_no_virtual_board(tmp_path):
     project = initialised(tmp_path, {"USER/node.uvprojx": KEIL_PROJECT.encode("gbk")})
     assert project.image_path.resolve() == tmp_path / "OBJ/node.axf"

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from ralph_hil.errors import UsageError
 
+_HEADING_CHARS = 500
 _TICK = r"(?:\[[ xX]\]\s*)?"
 _REST = r"(?![\w])[\]*_`\s]*[:：.、\-–—]?[*_`\s]*(?P<title>.*)"
 # In order of trust: a PRD with US-1 headings may also number its requirements FR-1.
@@ -51,7 +52,7 @@ def _outline(text: str) -> tuple[list[_Heading], set[int]]:
     """The headings, and the numbers of the lines inside code fences."""
     tokens = MarkdownIt().disable("lheading").parse(text)  # a `---` under a line of text is a separator here
     headings = [
-        _Heading(int(token.tag[1]), tokens[index + 1].content.strip(), *token.map)
+        _Heading(int(token.tag[1]), tokens[index + 1].content.strip()[:_HEADING_CHARS], *token.map)
         for index, token in enumerate(tokens)
         if token.type == "heading_open" and token.map
     ]

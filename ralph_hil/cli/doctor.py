@@ -29,9 +29,10 @@ def doctor(
     for finding in Doctor(load_project(directory), options).examine():
         findings.append(finding)
         if not as_json:
-            say(f"{finding.status:<8}{finding.name}: {finding.summary}", _STYLES[finding.status])
-            if finding.remedy:
-                say(indent(finding.remedy, " " * 8))
+            headline, _, more = finding.summary.partition("\n")
+            say(f"{finding.status:<8}{finding.name}: {headline}", _STYLES[finding.status])
+            for text in filter(None, (more, finding.remedy)):
+                say(indent(text, " " * 8))
     problems = [finding for finding in findings if finding.status == "problem"]
     if as_json:
         print_json({"ready": not problems, "checks": list(map(asdict, findings))})

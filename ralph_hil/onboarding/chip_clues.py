@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ralph_hil.errors import UsageError
 from ralph_hil.onboarding.recognise import text_of
 
 # The family and line, then pin count and flash size where they are given.
@@ -28,16 +29,22 @@ class Chip:
         return f"stm32{self.line}{self.variant or ('vg' if self.has_virtual_board else '')}"
 
 
+def _text(path: Path) -> str:
+    """A file that cannot be read is one clue less."""
+    try:
+        return text_of(path)
+    except UsageError:
+        return ""
+
+
 def _code(path: Path) -> str:
-    return re.sub(r"[#;].*", "", text_of(path))
+    return re.sub(r"[#;].*", "", _text(path))
 
 
 def find_chip(project_file: Path, files: list[Path]) -> Chip | None:
     """The project file's word counts most. Other files may only add the variant, or stand in where it is silent."""
-    named = re.findall(r"<Device>(.*?)</Device>", text_of(project_file))[:1] or [_code(project_file)]
-    named += [
-        line for path in files if path.suffix == ".ioc" for line in re.findall(r"Mcu\.UserName=.*", text_of(path))
-    ]
+    named = re.findall(r"<Device>(.*?)</Device>", _text(project_file))[:1] or [_code(project_file)]
+    named += [line for path in files if path.suffix == ".ioc" for line in re.findall(r"Mcu\.UserName=.*", _text(path))]
     named += [path.name for path in files if path.suffix.lower() in (".ld", ".s", ".sct", ".icf")]
     named += [_code(path) for path in files if path.name == "CMakeLists.txt" or path.suffix in (".cmake", ".mk")]
     chips = [Chip(line.lower(), variant.lower()) for clue in named for line, variant in _PART.findall(clue)]
@@ -46,5 +53,5 @@ def find_chip(project_file: Path, files: list[Path]) -> Chip | None:
 
 def find_crystal_hz(project_file: Path, files: list[Path]) -> int | None:
     configurations = [path for path in files if path.suffix == ".ioc" or path.name.endswith("_hal_conf.h")]
-    matches = (_CRYSTAL.search(text_of(path)) for path in (project_file, *configurations))
+    matches = (_CRYSTAL.search(_text(path)) for path in (project_file, *configurations))
     return next((int(match[1] or match[2]) for match in matches if match), None)

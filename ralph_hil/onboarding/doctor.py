@@ -130,7 +130,7 @@ class Doctor:
         except RalphError as error:
             if name in self._boards:
                 raise
-            raise CautionError(f"{error.problem} Only `--board {name}` needs it.", error.remedy) from error
+            raise CautionError(f"Only `--board {name}` needs it. {error.problem}", error.remedy) from error
 
     def _agent(self) -> str:
         stories = []

@@ -175,7 +175,7 @@ def own_files(root: Path) -> list[Path]:
     level = [root]
     for _ in range(MAX_DEPTH + 1):
         entries = [entry for folder in level if os.access(folder, os.R_OK) for entry in sorted(folder.iterdir())]
-        found += [entry for entry in entries if entry.is_file()]
+        found += [entry for entry in entries if entry.is_file() and not entry.name.startswith(".")]
         level = [
             entry
             for entry in entries

@@ -65,7 +65,7 @@ def _from_the_root(directory: str, pattern: str) -> str:
 def _boards_yaml(root: Path, kind: str | None, frames: str | None, scaffold: Scaffold) -> bytes:
     files = own_files(root)
     candidates = [(name, path) for name, path in project_files(files) if kind in (None, name)]
-    if not candidates and not kind and any(path.name == ".cproject" for path in files):
+    if not candidates and not kind and any((path.parent / ".cproject").exists() for path in files):
         raise UsageError(
             "This STM32CubeIDE or Eclipse project has no makefile yet.",
             "Build it once in the IDE, which writes Debug/makefile, or have CubeMX generate a Makefile project.",
