@@ -66,6 +66,17 @@ def test_what_is_only_touched_is_listed_and_changes_no_verdict(tmp_path, message
     assert "CAN1" in stage(result, "frames").detail
 
 
+def test_with_no_frames_a_core_trapped_in_a_handler_fails(tmp_path):
+    extra = "void trap(void) { for (;;) {} } void *table[128] __attribute__((aligned(512)));"
+
+    result = gate_beacon(
+        tmp_path, NO_FRAMES, extra=extra, before="table[15] = trap; REG(0xE000ED08) = (unsigned)table;"
+    )
+
+    assert result.verdict is Verdict.FAIL
+    assert "stop in trap" in result.diagnosis
+
+
 def test_with_no_frames_an_idle_usb_interrupt_changes_no_verdict(tmp_path):
     usb = "REG(0x40023834) |= 1 << 7; REG(0x50000008) = 1; REG(0xE000E108) = 1 << 3;"
 
@@ -169,16 +180,17 @@ def test_only_a_reset_that_the_sensor_causes_is_excused(tmp_path, edit, verdict)
 
 
 @pytest.mark.slow
-def test_a_period_that_rests_on_a_delay_loop_gets_no_verdict(tmp_path):
+@pytest.mark.parametrize(("passes", "verdict"), [(160_000, "error"), (500_000, "fail"), (10_000, "fail")])
+def test_a_period_that_rests_on_a_delay_loop_gets_no_verdict_unless_it_is_far_off(tmp_path, passes, verdict):
     send = "for (int i = 0; i < 8; i++) { while (!(REG(0x40004400) & 0x80)) {} REG(0x40004404) = message[i]; }"
     uart = "REG(0x40023830) = 1; REG(0x40023840) = 1 << 17; REG(0x40020000) |= 2 << 4; REG(0x40020020) = 7 << 8;"
     loop = "REG(0x40004408) = 139; REG(0x4000440C) = 0x2008;"
-    loop += f"for (;;) {{ {send} for (ticks = 0; ticks < 160000; ticks++) {{}} }}"
+    loop += f"for (;;) {{ {send} for (ticks = 0; ticks < {passes}; ticks++) {{}} }}"
 
     result = gate_beacon(tmp_path, FIRMWARE + BEACON_FRAMES, message=FRAME, before=uart + loop)
 
-    assert result.error_kind == "virtual-limit", result.diagnosis
-    assert "cannot judge this period" in result.diagnosis
+    assert result.verdict == verdict, result.diagnosis
+    assert ("cannot judge this period" in result.diagnosis) == (verdict == "error")
 
 
 @pytest.mark.slow

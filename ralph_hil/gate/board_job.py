@@ -87,6 +87,7 @@ class _Visitor:
         self._stages = stages
         self._job = job
         self._visit = Visit()
+        self._lost_s = 0.0
 
     def run(self) -> Visit:
         job = self._job
@@ -136,6 +137,9 @@ class _Visitor:
         outcome = as_one(list(findings.values()))
         if outcome.verdict is Verdict.FAIL:
             self._rule_out_board(board)
+            if self._lost_s:
+                late = f"The virtual board fell {self._lost_s:.1f} s behind the clock, so its periods looked longer."
+                outcome = replace(outcome, details=(*outcome.details, late))
         self._visit.checks |= {check: finding.verdict for check, finding in findings.items()}
         return outcome
 
@@ -149,6 +153,7 @@ class _Visitor:
         board.wall_deadline = None
         with serve(board, baud=self._job.config.baud) as served:
             yield served.probe_id, served.port_url
+            self._lost_s = served.lost_s
             served.wait(0)  # raises if the board gave out meanwhile
 
     def _rule_out_board(self, board: "Board | None") -> None:

@@ -55,6 +55,8 @@ class FramesStage:
         if board:
             self._require_modelled(board, judgement)
         trouble = self._inspector.crash() or self._wrong_frames(judgement) or self._missing_text()
+        if not (trouble or judgement):
+            trouble = self._inspector.dead_end(in_handler=True)
         if board and (forbidden := forbidden_set_up(board)):
             trouble = trouble.because(trouble.cause, forbidden.cause) if trouble else forbidden
         if trouble:
@@ -76,6 +78,8 @@ class FramesStage:
 
     def _passed(self, judgement: Judgement | None) -> Finding:
         summary = judgement.summary if judgement else f"Ran for {self._window_s:g} s with no fault and no reset."
+        if not judgement and (dead_end := self._inspector.dead_end(in_handler=False)):
+            summary += f" {dead_end.seen}"
         if self._pattern:
             summary += f" The console matched '{self._pattern}'."
         notes = list(judgement.notes) if judgement else []
@@ -89,8 +93,8 @@ class FramesStage:
     def _wrong_frames(self, judgement: Judgement | None) -> Trouble | None:
         if not judgement or judgement.passed:
             return None
-        if self._connection.virtual:
-            require_exact_timing(self._connection.virtual, judgement)
+        if self._connection.virtual and self._layout:
+            require_exact_timing(self._connection.virtual, judgement, self._layout.period_s)
         self.has_wrong_values = any(problem.kind == "range" for problem in judgement.problems)
         if not judgement.frames and not judgement.bad_frames and not self._watch.has_stray_bytes:
             return self._silence(_as_trouble(judgement))

@@ -18,7 +18,7 @@ from ralph_hil.gate.diagnosis.resets import explain_resets
 from ralph_hil.gate.diagnosis.source_map import SourceMap
 from ralph_hil.gate.diagnosis.stm32f4 import Stm32f4
 from ralph_hil.gate.diagnosis.trouble import Trouble
-from ralph_hil.gate.diagnosis.uart import Uart, uarts_in_question
+from ralph_hil.gate.diagnosis.uart import Uart, any_uart_in_use, uarts_in_question
 from ralph_hil.gate.watch import Watch
 
 _LOOKS = 5
@@ -26,6 +26,7 @@ _BETWEEN_LOOKS_S = 0.0137  # no multiple of a tick
 _NEXT_FAULT_S = 0.1
 _OVERFLOW_HOOK = re.compile("stack_?overflow|stack_chk_fail", re.IGNORECASE)
 _SLOWNESS_PERIODS, _SLOWNESS_WALL_S = 7, 10.0
+_BRANCH_TO_ITSELF = 0xE7FE
 _FIRST_IRQ = 16
 _SYSTEM_HANDLERS = {2: "NMI", 11: "SVC", 14: "PendSV", 15: "SysTick"}
 _CONSOLE_LINES = 5
@@ -81,7 +82,7 @@ class Inspector:
     def silence(self, trouble: Trouble) -> Trouble:
         looks = self._look_repeatedly()
         core = self._usual(looks)
-        never_began = self.chip.is_present and not any(uart.is_in_use for uart in self.uarts())
+        never_began = self.chip.is_present and not any_uart_in_use(self.chip)
         certain = [
             stack_overflow(self._connection.probe, core, self._sources),
             self._overflow_hook(core),
@@ -95,6 +96,14 @@ class Inspector:
         seen = f"{trouble.seen} The core is {'asleep ' if core.state is CoreState.SLEEPING else ''}in "
         located = Trouble(f"{seen}{core.place(self._sources)}.", details=trouble.details)
         return located.because(*causes).with_details(*self._set_up(), *self._console(), *self.bus_log())
+
+    def dead_end(self, in_handler: bool) -> Trouble | None:
+        """The core on a branch to itself: in a handler, or else with interrupts masked."""
+        core = look_at_core(self._connection.probe)
+        is_cut_off = core.exception if in_handler else core.primask
+        if not is_cut_off or (self._image.word_at(core.pc - 2) or 0) >> 16 != _BRANCH_TO_ITSELF:
+            return None
+        return Trouble(f"The core has come to a stop in {core.place(self._sources)}.", self._stuck_in_handler([core]))
 
     def bus_log(self) -> list[str]:
         return sensor_bus.recent_traffic(self._connection.virtual) if self._connection.virtual else []

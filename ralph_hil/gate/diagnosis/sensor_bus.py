@@ -1,5 +1,6 @@
 """Why no reading comes from the virtual sensor, whose side of the bus can be seen."""
 
+import re
 from typing import TYPE_CHECKING
 
 from ralph_hil.config.virtual import VirtualBoard
@@ -18,6 +19,7 @@ _I2C_OF_SCL = {
     **dict.fromkeys(("PA8", "PH7"), ("I2C3", 23)),
 }
 _REPLY_BYTES = 6
+_DEAF_BUS = re.compile("must be open-drain|the sensor allows")
 
 
 def recent_traffic(board: "Board") -> list[str]:
@@ -35,6 +37,8 @@ def refusal(board: "Board", config: VirtualBoard) -> str:
     ours = [transfer for transfer in refused if transfer.address_byte >> 1 == address]
     if fight := next((hint for hint in board.hints if "drives SDA" in hint), None):
         return "" if readings and not transfers else f"{fight} Make both pins open-drain."
+    if not readings and (hint := next((each for each in board.hints if _DEAF_BUS.search(each)), None)):
+        return hint
     if haste := next((hint for hint in board.hints if "clock stretching" in hint), None):
         return f"the sensor is read too early: {haste} Wait until SCL reads high, or wait 16 ms before the read."
     if ours:

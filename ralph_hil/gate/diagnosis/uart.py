@@ -132,5 +132,9 @@ def uarts_in_question(chip: Stm32f4, board: BoardConfig) -> list[Uart]:
     return named or by_pin or [uart for design in _UARTS if (uart := Uart(chip, design)).is_in_use]
 
 
+def any_uart_in_use(chip: Stm32f4) -> bool:
+    return any(Uart(chip, design).is_in_use for design in _UARTS)
+
+
 def _is_near(value: float, usual: float) -> bool:
     return abs(value / usual - 1) < _SAME

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from ralph_hil.sim.board import Board
 
 _TIMING = {"period", "count", "silence"}
+# At one cycle an instruction, a delay loop takes from an eighth of its real time to a little more than all of it.
+_LOOP_SHARES = (1 / 8, 1.15)
 _LISTED = 12
 _STILL_WAITING_S = 1.0
 
@@ -21,9 +23,10 @@ def require_modelled(board: "Board", only_if_still_waiting: bool = False) -> Non
         raise VirtualLimitError(what, "This says nothing about the firmware. Gate it on a real board.")
 
 
-def require_exact_timing(board: "Board", judgement: Judgement) -> None:
-    only_timing_is_wrong = judgement.frames > 1 and {problem.kind for problem in judgement.problems} <= _TIMING
-    if not judgement.passed and only_timing_is_wrong and (loop := board.timing_is_approximate()):
+def require_exact_timing(board: "Board", judgement: Judgement, period_s: float) -> None:
+    only_timing_is_wrong = not judgement.passed and {problem.kind for problem in judgement.problems} <= _TIMING
+    could_be_right = _LOOP_SHARES[0] <= (judgement.mean_period_s or 0) / period_s <= _LOOP_SHARES[1]
+    if only_timing_is_wrong and could_be_right and (loop := board.timing_is_approximate()):
         raise VirtualLimitError(
             f"{judgement.summary} But the virtual board cannot judge this period. {loop}",
             "Pace the frames by SysTick or a timer, or gate on a real board.",

@@ -138,7 +138,7 @@ class VirtualStimulus:
         if crash := self._inspector.crash(resets_are_allowed=while_sensor_fails):
             return crash
         judgement = self._watch.judge(self._layout, check_period=not while_sensor_fails)
-        require_exact_timing(self._board, judgement)
+        require_exact_timing(self._board, judgement, self._layout.period_s)
         return forbidden_set_up(self._board) if judgement.passed else explain(self._inspector, judgement)
 
     def _resets_anyway(self) -> Trouble | None:
