@@ -43,6 +43,16 @@ def test_a_single_shot_is_refused_until_done_and_given_once(master, code, durati
     assert master.read() is None
 
 
+@pytest.mark.parametrize(("wait_s", "is_taken"), [(0.0001, False), (0.0007, True)])
+def test_a_command_after_a_reset_needs_most_of_one_tick(master, wait_s, is_taken):
+    master.now_s = 1.0
+    master.send(0x30A2, then_wait_s=wait_s)
+    assert master.send(0x2130, then_wait_s=0.02) == is_taken
+    master.send(0xE000)
+    assert (master.read() is not None) == is_taken
+    assert ("not in periodic mode" in str(master.bus.transfers[-1])) != is_taken
+
+
 def test_a_stretching_command_acknowledges_early_and_holds_the_clock(master):
     master.send(0x2C06, then_wait_s=0.0025)
     assert not master.bus.address(0x88)

@@ -160,7 +160,8 @@ class Sht3x(I2cDevice):
         self._result: Reading | None = None
         self._interval_s: float | None = None
         self._next_result_s = 0.0
-        self._occupy(COMMAND_S, "it is still resetting, which takes 1 ms")
+        self._was_fetched = False
+        self._occupy(COMMAND_S, "it is still resetting, which may take 1 ms")
 
     def _occupy(self, duration_s: float, doing: str, *, stretches: bool = False) -> None:
         self._busy_until_s = self._now_s() + duration_s
@@ -176,6 +177,7 @@ class Sht3x(I2cDevice):
 
     def _execute(self, code: int) -> bool:
         self._reply = b""
+        self._was_fetched = code == Command.FETCH
         if code in MEASUREMENTS:
             self._start_measuring(MEASUREMENTS[code])
         elif code in READ_LIMIT:
@@ -244,6 +246,8 @@ class Sht3x(I2cDevice):
             self._outgoing.extend(self._reply)
             self._reply = b""
             return True
+        if self._result is None and self._was_fetched and self._interval_s is None:
+            return self._refuse("it is not in periodic mode: that command was never sent, or came while it was busy")
         if self._result is None:
             return self._refuse("it has no new measurement to give")
         corrupt = self._result.corrupt_crc or self._corrupt_crc

@@ -7,7 +7,7 @@ from enum import IntEnum, IntFlag
 HIGH_S = 0.0125
 MEDIUM_S = 0.0045
 LOW_S = 0.0025
-COMMAND_S = 0.001  # before the next command is taken; also a reset and power-up
+COMMAND_S = 0.0005  # before the next command is taken: a reset's typical time. The datasheet asks for 1 ms
 
 
 class Command(IntEnum):
