@@ -12,6 +12,7 @@ from host_tests.fixture.alterations import before_packing, period
 from host_tests.fixture.builder import build_fixture
 from host_tests.gate.projects import BEACON_FRAMES, PYTHON, gate, stage, verdicts, write
 from ralph_hil.bench.image import load_image
+from ralph_hil.bench.port import RealPort
 from ralph_hil.config.project import load_project
 from ralph_hil.config.virtual import VirtualBoard
 from ralph_hil.gate.model import BUILD, HIL, TEST, Check, StageResult, StageStarted, Verdict
@@ -73,6 +74,19 @@ def test_a_pass_without_stimulus_says_that_no_measurement_was_verified_and_check
     assert not result.measurement_verified
     assert stage(result, "stimulus", "f407").verdict is Verdict.SKIPPED
     assert bench.served.port_url in stage(result, "flash").summary
+
+
+@pytest.mark.slow
+def test_the_window_grows_with_the_jitter_of_a_computer_that_stalls(bench, monkeypatch):
+    def jitter_s(port):
+        started_s = port.__dict__.setdefault("first_asked_s", port.now_s())
+        return 0.6 if port.now_s() - started_s < 0.5 else 3.6
+
+    monkeypatch.setattr(RealPort, "jitter_s", property(jitter_s))
+
+    capture = stage(bench.gate(), "frames").log_path.read_text()
+
+    assert float(capture.splitlines()[-1].removesuffix(" end")) > 4
 
 
 def test_the_old_images_frames_count_for_nothing_and_the_judged_image_stays_on_the_board(bench):

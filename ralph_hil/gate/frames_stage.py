@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ralph_hil.bench.image import Image
@@ -45,11 +46,17 @@ class FramesStage:
         self._inspector = inspector
         self._layout = request.project.frames
         self._pattern = request.project.expect_on(connection.name)
-        self._window_s = window_s(self._layout, connection.config.boot_time_s, connection.jitter_s)
+
+    @property
+    def _window_s(self) -> float:
+        """It grows when this computer stalls, or the wider jitter would hide a wrong period."""
+        return window_s(self._layout, self._connection.config.boot_time_s, self._connection.jitter_s)
 
     def listen(self) -> Finding | Trouble:
-        while frame := self._watch.next_frame(self._watch.started_s + self._window_s):
-            self.frames.append(frame)
+        watched_s = 0.0
+        while watched_s < self._window_s:
+            watched_s = self._window_s
+            self.frames.extend(iter(partial(self._watch.next_frame, self._watch.started_s + watched_s), None))
         judgement = self._watch.judge(self._layout) if self._layout else None
         board = self._connection.virtual
         if board:
