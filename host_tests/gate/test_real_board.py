@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -87,6 +88,25 @@ def test_the_window_grows_with_the_jitter_of_a_computer_that_stalls(bench, monke
     capture = stage(bench.gate(), "frames").log_path.read_text()
 
     assert float(capture.splitlines()[-1].removesuffix(" end")) > 4
+
+
+@pytest.mark.slow
+def test_a_gap_made_by_a_computer_that_fell_asleep_is_no_verdict(bench, monkeypatch):
+    keep, heard = RealPort._keep, bytearray()
+
+    def keep_after_a_nap(port, data, started_s):
+        had_two = heard.count(FRAME) >= 2
+        heard.extend(data)
+        if not had_two and heard.count(FRAME) >= 2:
+            time.sleep(2)
+        keep(port, data, started_s)
+
+    monkeypatch.setattr(RealPort, "_keep", keep_after_a_nap)
+
+    result = bench.gate()
+
+    assert (result.verdict, result.error_kind) == (Verdict.ERROR, "bench"), result.diagnosis
+    assert "This computer stalled" in stage(result, "frames").summary
 
 
 def test_the_old_images_frames_count_for_nothing_and_the_judged_image_stays_on_the_board(bench):

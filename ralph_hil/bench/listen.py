@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ralph_hil.bench.stall import rule_out_stall
 from ralph_hil.bench.worker import run_in_child
 from ralph_hil.config.layout import Layout
 from ralph_hil.config.project import BoardConfig
@@ -54,15 +55,17 @@ class Heard:
 
 @dataclass(frozen=True)
 class Insight:
-    """What only a virtual board can tell."""
+    """What the bytes do not show. All but `stall_s` come from a virtual board."""
 
     failures: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
     stuck_on_unmodelled: str | None = None
     approximate_timing: str | None = None
+    stall_s: float = 0.0
 
     def applied_to(self, judgement: Judgement) -> Judgement:
-        """Raises VirtualLimitError where the failure may be the virtual board's own."""
+        """Raises where the failure may be the virtual board's own, or this computer's."""
+        rule_out_stall(judgement, self.stall_s)
         kinds = {problem.kind for problem in judgement.problems}
         is_timing = bool(kinds) and kinds <= {"period", "silence", "count"}
         if kinds and (limit := self.stuck_on_unmodelled or (is_timing and self.approximate_timing)):
@@ -141,7 +144,7 @@ def _insight(board: "Connection", start_s: float) -> Insight:
 
     virtual = board.virtual
     if virtual is None:
-        return Insight()
+        return Insight(stall_s=board.port.stall_s)
     resets = [
         (at_s - start_s, cause) for at_s, cause in virtual.resets if at_s > start_s and cause != ResetCause.STANDBY
     ]

@@ -1,6 +1,7 @@
 """The board's serial port. What arrives is stamped on the board's clock; every failure is a BenchError."""
 
 import errno
+import re
 import sys
 import threading
 import time
@@ -14,6 +15,7 @@ import serial
 
 from ralph_hil.bench.port_choice import PLUG_IN
 from ralph_hil.bench.port_holders import other_holders
+from ralph_hil.bench.stall import MAX_STALL_S
 from ralph_hil.errors import BenchError, RalphError, UsageError
 from ralph_hil.frames.capture import Chunk
 
@@ -24,8 +26,9 @@ if TYPE_CHECKING:
 LOCAL_JITTER_S = 0.05
 NETWORK_JITTER_S = 0.15
 VIRTUAL_JITTER_S = 0.001  # bytes this close together come as one chunk
-MAX_STALL_S = 0.5
 MAX_BACKLOG_BYTES = 8 << 20
+# A pseudo-terminal, too, is fed by another program, which has its own delays.
+_RELAYED = re.compile(r"socket:|rfc2217:|/dev/pts/|/dev/ttys\d{3}", re.IGNORECASE)
 _POLL_S = 0.02
 _WRITE_TIMEOUT_S = 5.0
 _DRAIN_TIMEOUT_S = 3.0
@@ -43,6 +46,11 @@ class Port(ABC):
     @abstractmethod
     def jitter_s(self) -> float:
         """How late a timestamp may be. Ask after listening: it includes stalls of this computer since `drain`."""
+
+    @property
+    def stall_s(self) -> float:
+        """The longest that this computer has not listened since `drain`."""
+        return 0.0
 
     @abstractmethod
     def now_s(self) -> float: ...
@@ -117,9 +125,10 @@ class RealPort(Port):
 
     def __init__(self, url: str, baud: int, *, dtr: bool = True, rts: bool = False, jitter_s: float | None = None):
         super().__init__(url, _open(url, baud, dtr, rts))
-        usual_jitter_s = NETWORK_JITTER_S if url.lower().startswith(("socket:", "rfc2217:")) else LOCAL_JITTER_S
+        usual_jitter_s = NETWORK_JITTER_S if _RELAYED.match(url) else LOCAL_JITTER_S
         self._own_jitter_s = usual_jitter_s if jitter_s is None else jitter_s
         self._stall_s = 0.0
+        self._awake_at_s = self.now_s()
         self._empty_at_s = 0.0  # when the listener last began a read that brought nothing
         self._chunks: deque[Chunk] = deque()
         self._backlog_bytes = 0
@@ -132,7 +141,12 @@ class RealPort(Port):
 
     @property
     def jitter_s(self) -> float:
-        return self._own_jitter_s + min(self._stall_s, MAX_STALL_S)
+        return self._own_jitter_s + min(self.stall_s, MAX_STALL_S)
+
+    @property
+    def stall_s(self) -> float:
+        # After a stall, the caller may get its turn before the listener.
+        return max(self._stall_s, self.now_s() - self._awake_at_s - _POLL_S)
 
     def now_s(self) -> float:
         return time.perf_counter()  # on Windows, monotonic() moves in steps of 16 ms
@@ -199,7 +213,7 @@ class RealPort(Port):
     def _keep(self, data: bytes, started_s: float) -> None:
         with self._changed:
             now_s = self.now_s()
-            self._stall_s = max(self._stall_s, now_s - started_s - _POLL_S)
+            self._stall_s, self._awake_at_s = self.stall_s, now_s
             if not data:
                 self._empty_at_s = started_s
             elif self._backlog_bytes > MAX_BACKLOG_BYTES:

@@ -4,6 +4,7 @@ from collections import deque
 from pathlib import Path
 
 from ralph_hil.bench.connection import Connection
+from ralph_hil.bench.stall import rule_out_stall
 from ralph_hil.config.layout import Layout
 from ralph_hil.errors import UsageError
 from ralph_hil.frames.capture import CaptureWriter, Chunk
@@ -86,7 +87,9 @@ class Watch:
         )
         for burst in self._bursts:
             judge.add(burst.data, burst.time_s)
-        return judge.finish(self._heard_until_s)
+        judgement = judge.finish(self._heard_until_s)
+        rule_out_stall(judgement, self.connection.port.stall_s)
+        return judgement
 
     def save(self, path: Path) -> None:
         """A capture that `verify-frames --file` replays."""
