@@ -5,7 +5,7 @@ import graphlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ralph_hil.backlog import dialects, json_spans
@@ -92,6 +92,7 @@ def load_backlog(path: Path) -> Backlog:
     return parse_backlog(read_text(path, MAX_BYTES), path)
 
 
+@lru_cache(maxsize=4)  # a turn reads the same two states of the file again and again
 def parse_backlog(file: TextFile, path: Path) -> Backlog:
     try:
         return _read(file, path)
