@@ -51,6 +51,10 @@ def writing(path: Path) -> Iterator[None]:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Leave either the old content or the new, whenever the process or the disk gives out."""
+    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must not be replaced by a file
+        with writing(path):
+            path.write_bytes(data)
+        return
     target = path.resolve()
     temporary = target.with_name(f".{target.name}.{os.getpid()}{TEMPORARY_SUFFIX}")
     try:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -61,4 +60,4 @@ def warn(text: str, style: str = "yellow") -> None:
 
 def print_json(value: object) -> None:
     # ASCII escapes read the same under every console code page.
-    sys.stdout.write(json.dumps(value, indent=2) + "\n")
+    print(json.dumps(value, indent=2), flush=True)
