@@ -1,6 +1,6 @@
 """The driver's own time per turn, beside a bare add and commit of the same edit in the same working copy.
 
-    python benchmarks/turn_overhead.py [--files 3000 30000] [--vcs git svn] [--turns 7]
+    python benchmarks/turn_overhead.py [--files 3000 30000] [--vcs git svn] [--turns 7] [--cpu]
 
 A real `ralph-hil run` passes one story a turn. A turn lasts from one start of the agent to the next, less the time
 inside the agent and the gate. Exits 1 if the driver misses its budget or grows faster than the tree.
@@ -14,6 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -24,6 +25,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from host_tests.loop.rig import Rig
 from ralph_hil.agents.command import CommandAgent
 from ralph_hil.loop import judging
+
+Clock = Callable[[], float]
 
 BUDGET_S = 0.5
 BUDGET_FILES = 3000
@@ -45,21 +48,28 @@ class Timing:
     bare_s: float
 
 
+def cpu_time_s() -> float:
+    """Of this process and its finished children. Unlike wall time, it means something on a busy machine."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
 class DriverClock:
     """Stands still inside the agent and the gate, and notes its reading each time it stops."""
 
-    def __init__(self) -> None:
+    def __init__(self, now_s: Clock) -> None:
+        self._now_s = now_s
         self.readings_s: dict[str, list[float]] = {"agent": [], "gate": []}
         self._stopped_s = 0.0
 
     def stopped_in(self, name, function):
         def timed(*arguments):
-            started_s = time.perf_counter()
+            started_s = self._now_s()
             self.readings_s[name].append(started_s - self._stopped_s)
             try:
                 return function(*arguments)
             finally:
-                self._stopped_s += time.perf_counter() - started_s
+                self._stopped_s += self._now_s() - started_s
 
         return timed
 
@@ -69,17 +79,17 @@ def vendor_tree(count: int) -> dict[str, str]:
     return {f"{folder}/file{n}.c": SOURCE.format(n) * LINES_PER_FILE for n, folder in enumerate(folders)}
 
 
-def bare_commit_s(rig: Rig, number: int) -> float:
+def bare_commit_s(rig: Rig, number: int, now_s: Clock) -> float:
     rig.copy.write({f"src/bare{number}.c": "int bare;\n", "progress.txt": f"{number}\n"})
-    started_s = time.perf_counter()
+    started_s = now_s()
     for arguments in BARE_COMMIT[rig.kind]:
         rig.copy.run(*arguments)
-    return time.perf_counter() - started_s
+    return now_s() - started_s
 
 
-def measure(kind: str, files: int, turns: int) -> Timing:
+def measure(kind: str, files: int, turns: int, now_s: Clock) -> Timing:
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, RALPH_STATE_DIR=f"{folder}/state"):
-        rig, clock = Rig(folder, kind, turns + 1, vendor_tree(files)), DriverClock()
+        rig, clock = Rig(folder, kind, turns + 1, vendor_tree(files)), DriverClock(now_s)
         time.sleep(1.1)  # git reads files again until its index is a second newer than they are.
         rig.copy.status()
         with (
@@ -95,7 +105,7 @@ def measure(kind: str, files: int, turns: int) -> Timing:
             files,
             first_snapshot_s=starts_s[0] - clock.readings_s["gate"][0],
             turn_s=statistics.median(later - earlier for earlier, later in pairwise(starts_s)),
-            bare_s=statistics.median(bare_commit_s(rig, number) for number in range(turns)),
+            bare_s=statistics.median(bare_commit_s(rig, number, now_s) for number in range(turns)),
         )
 
 
@@ -117,13 +127,15 @@ def main() -> int:
     parser.add_argument("--files", type=int, nargs="+", default=[3000, 30000])
     parser.add_argument("--vcs", nargs="+", choices=BARE_COMMIT, default=list(BARE_COMMIT))
     parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument("--cpu", action="store_true", help="measure CPU time instead of wall time")
     options = parser.parse_args()
+    now_s = cpu_time_s if options.cpu else time.perf_counter
     print(f"{'':4}{'files':>8}{'driver':>10}{'bare':>10}{'more':>10}{'first snapshot':>16}")
     missed = []
     for kind in options.vcs:
         timings = []
         for files in sorted(options.files):
-            timings.append(timing := measure(kind, files, options.turns))
+            timings.append(timing := measure(kind, files, options.turns, now_s))
             seconds = (timing.turn_s, timing.bare_s, timing.turn_s - timing.bare_s)
             columns = "".join(f"{each:8.2f} s" for each in seconds)
             print(f"{kind:4}{files:8,}{columns}{timing.first_snapshot_s:14.2f} s", flush=True)

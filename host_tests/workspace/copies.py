@@ -70,7 +70,7 @@ class GitCopy(Copy):
     def create(self):
         sh(self.base, "git", "init", "-q", "--template=", "-b", "main", "copy")
         with (self.top / ".git/config").open("a") as config:
-            config.write("[user]\nname = Test\nemail = test@example.invalid\n")
+            config.write("[user]\nname = Test\nemail = test@example.invalid\n[gc]\nauto = 0\n")
 
     def hook_path(self, name):
         return self.top / ".git/hooks" / name
