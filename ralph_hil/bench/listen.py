@@ -66,9 +66,8 @@ class Insight:
     def applied_to(self, judgement: Judgement) -> Judgement:
         """Raises where the failure may be the virtual board's own, or this computer's."""
         rule_out_stall(judgement, self.stall_s)
-        kinds = {problem.kind for problem in judgement.problems}
-        is_timing = bool(kinds) and kinds <= {"period", "silence", "count"}
-        if kinds and (limit := self.stuck_on_unmodelled or (is_timing and self.approximate_timing)):
+        limit = self.stuck_on_unmodelled or (judgement.fails_only_on_timing and self.approximate_timing)
+        if limit and not judgement.passed:
             raise VirtualLimitError(f"{judgement.summary}\n{limit}", "Judge this firmware on a real board.")
         problems = (*(Problem("board", text) for text in self.failures), *judgement.problems)
         if not problems:

@@ -5,13 +5,11 @@ from ralph_hil.frames.findings import Judgement
 
 # Up to here a stall is added to the port's jitter. Beyond, that would excuse any period.
 MAX_STALL_S = 0.5
-_TIMING = {"period", "count", "silence"}
 
 
 def rule_out_stall(judgement: Judgement, stall_s: float) -> None:
     """Raises BenchError where the timestamps, not the firmware, may be what is wrong."""
-    kinds = {problem.kind for problem in judgement.problems}
-    if kinds and kinds <= _TIMING and stall_s > MAX_STALL_S:
+    if judgement.fails_only_on_timing and stall_s > MAX_STALL_S:
         raise BenchError(
             f"This computer stalled for {stall_s:.1f} s while it listened, so this proves nothing: {judgement.summary}",
             "Try again when it is less busy, and keep it from sleeping.",

@@ -37,6 +37,10 @@ class Judgement:
         return not self.problems
 
     @property
+    def fails_only_on_timing(self) -> bool:
+        return not self.passed and all(problem.kind in ("period", "count", "silence") for problem in self.problems)
+
+    @property
     def detail(self) -> str:
         """The lines that follow the summary."""
         lines = [f"Also: {problem.text}" for problem in self.problems[1:]]

@@ -9,7 +9,6 @@ from ralph_hil.gate.diagnosis.trouble import Trouble
 if TYPE_CHECKING:
     from ralph_hil.sim.board import Board
 
-_TIMING = {"period", "count", "silence"}
 # At one cycle an instruction, a delay loop takes from an eighth of its real time to a little more than all of it.
 _LOOP_SHARES = (1 / 8, 1.15)
 _LISTED = 12
@@ -24,9 +23,8 @@ def require_modelled(board: "Board", only_if_still_waiting: bool = False) -> Non
 
 
 def require_exact_timing(board: "Board", judgement: Judgement, period_s: float) -> None:
-    only_timing_is_wrong = not judgement.passed and {problem.kind for problem in judgement.problems} <= _TIMING
     could_be_right = _LOOP_SHARES[0] <= (judgement.mean_period_s or 0) / period_s <= _LOOP_SHARES[1]
-    if only_timing_is_wrong and could_be_right and (loop := board.timing_is_approximate()):
+    if judgement.fails_only_on_timing and could_be_right and (loop := board.timing_is_approximate()):
         raise VirtualLimitError(
             f"{judgement.summary} But the virtual board cannot judge this period. {loop}",
             "Pace the frames by SysTick or a timer, or gate on a real board.",
