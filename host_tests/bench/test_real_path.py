@@ -66,6 +66,7 @@ def test_a_board_is_flashed_heard_and_left_running(sim, images, line):
     assert is_heard(config, b"new\n")
 
 
+@pytest.mark.slow
 def test_frames_that_wait_in_the_port_do_not_count_for_a_silent_image(sim, images):
     with open_board("f407", sim.config(), ROOT) as board:
         board.flash(images["frames"])
@@ -75,6 +76,7 @@ def test_frames_that_wait_in_the_port_do_not_count_for_a_silent_image(sim, image
         assert listen(board, 0.5) == b""
 
 
+@pytest.mark.slow
 def test_a_byte_that_does_not_stick_is_named_by_its_address(sim, images):
     def stuck_bit(request, _address, forward):
         if request["request"] == "write_ap_multiple":
@@ -88,6 +90,7 @@ def test_a_byte_that_does_not_stick_is_named_by_its_address(sim, images):
     assert f"Read-back failed at 0x{address:08X}: wrote 0xC0, read 0xC1" in str(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["stm32f429xg", "stm32f051", pytest.param("nrf52840", marks=pytest.mark.slow)])
 def test_another_chip_than_the_target_is_refused_and_runs_on(sim, images, target):
     flash(sim.config(), images["old"])
@@ -132,6 +135,7 @@ class Asleep:
         return forward(request)
 
 
+@pytest.mark.slow
 def test_firmware_that_took_the_swd_pins_is_replaced_under_reset_with_no_mass_erase(sim, images):
     with open_board("f407", sim.config(), ROOT) as board:
         board.probe.reset_and_halt()
@@ -172,6 +176,7 @@ def test_a_server_that_stops_answering_is_given_up(sim, monkeypatch):
             board.probe.state()
 
 
+@pytest.mark.slow
 def test_a_server_that_dies_is_an_error_and_is_found_again_when_it_returns(tmp_path, images):
     with Sim(tmp_path) as first, open_board("f407", first.config(), ROOT) as board:
         with pytest.raises(ImageRejected, match="the flash there is empty"):
@@ -187,6 +192,7 @@ def test_a_server_that_dies_is_an_error_and_is_found_again_when_it_returns(tmp_p
         assert is_heard(first.config(), b"new\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["frames", pytest.param("old", marks=pytest.mark.slow)])
 def test_another_boards_port_cannot_pass_for_this_ones(sim, tmp_path, images, output):
     with Sim(tmp_path, images[output].path) as neighbour:
@@ -195,6 +201,7 @@ def test_another_boards_port_cannot_pass_for_this_ones(sim, tmp_path, images, ou
             board.flash(images["silent"], Layout(period=3))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", pytest.param("SIGKILL", marks=pytest.mark.slow)])
 def test_a_gate_that_is_stopped_while_the_core_is_halted_leaves_it_running(sim, tmp_path, images, name):

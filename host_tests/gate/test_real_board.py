@@ -109,6 +109,7 @@ def test_a_gap_made_by_a_computer_that_fell_asleep_is_no_verdict(bench, monkeypa
     assert "This computer stalled" in stage(result, "frames").summary
 
 
+@pytest.mark.slow
 def test_the_old_images_frames_count_for_nothing_and_the_judged_image_stays_on_the_board(bench):
     good = bench.gate().image.path.rename(bench.root / "good.elf")
 
@@ -158,6 +159,7 @@ def test_an_image_that_passed_with_another_layout_is_no_witness(bench):
     assert bench.gate(message=b"").verdict is Verdict.FAIL
 
 
+@pytest.mark.slow
 def test_the_bench_is_at_fault_when_swd_shows_the_uart_sending_and_nothing_arrives(bench):
     bench.cut_the_wire()
 
@@ -208,6 +210,7 @@ def test_a_fault_is_traced_to_its_line_whatever_its_handler_does(bench, handler)
     assert "HardFault in reset (" in result.diagnosis
 
 
+@pytest.mark.slow
 def test_a_bench_that_vanishes_and_returns_repeats_only_the_board_stages(bench):
     events = []
 

@@ -131,6 +131,7 @@ def test_max_cost_stops_the_run_and_is_refused_where_no_cost_is_known(git, as_cl
     assert "0.6" in rig.copy.read(".ralph/run.log")
 
 
+@pytest.mark.slow
 def test_a_hang_is_ended_and_a_claim_made_before_it_counts(any_vcs):
     rig = any_vcs()
     rig.agent("""

@@ -19,6 +19,7 @@ def install_tool(monkeypatch, folder):
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 
+@pytest.mark.slow
 def test_a_run_from_the_old_branch_goes_on_where_the_storys_branch_is(git):
     rig = git(2)
     rig.run("1")
@@ -26,6 +27,7 @@ def test_a_run_from_the_old_branch_goes_on_where_the_storys_branch_is(git):
     assert (rig.run().code, rig.turns(), rig.copy.messages()) == (0, ["US-1 1", "US-2 1"], subjects(1, 2))
 
 
+@pytest.mark.slow
 def test_a_new_working_copy_at_the_same_path_starts_afresh(any_vcs, tmp_path):
     rig = any_vcs(2)
     shutil.copytree(rig.root, tmp_path / "pristine")
@@ -57,6 +59,7 @@ def test_what_the_user_commits_between_runs_holds_no_story(git):
     assert (rig.run().code, rig.copy.messages()) == (0, ["mine", *subjects(1)])
 
 
+@pytest.mark.slow
 def test_taking_the_last_open_story_out_is_no_way_to_complete(git):
     rig = git(
         [story(1, passes=True), story(2)],
@@ -77,6 +80,7 @@ def test_the_story_in_hand_may_be_taken_out_while_the_service_is_busy(git, monke
     assert (rig.run().code, rig.turns()) == (0, ["US-1 1", "US-2 1"])
 
 
+@pytest.mark.slow
 def test_a_claim_follows_a_story_with_no_id_when_another_is_put_before_it(git, monkeypatch, tmp_path):
     first = {"title": "first", "passes": False, "checks": NEEDS_A_TOOL}
     rig = git([first])
@@ -87,6 +91,7 @@ def test_a_claim_follows_a_story_with_no_id_when_another_is_put_before_it(git, m
     assert (rig.run("1").code, rig.passes(), rig.copy.messages()) == (1, [False, True], ["feat: #2 - first"])
 
 
+@pytest.mark.slow
 def test_a_claim_does_not_go_to_another_story_under_the_same_id(git):
     rig = git([story(1, checks=NEEDS_A_TOOL)])
     rig.agent("first && finish")
@@ -100,6 +105,7 @@ def test_a_pass_that_the_gates_code_wrote_is_reset_even_if_the_run_ends_there(gi
     assert (rig.run().code, rig.passes()) == (3, [False, False])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source_too", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_edits_from_after_a_kill_are_the_users(git, source_too):
     rig = git(files={"README.md": "old\n"})
@@ -126,6 +132,7 @@ def test_an_existing_prd_progress_file_is_the_agents_to_add_to(git):
     assert rig.copy.committed()["prd-progress.txt"].startswith(b"old\nlearnt\n")
 
 
+@pytest.mark.slow
 def test_status_remembers_which_hil_proved_nothing_new(git):
     rig = git([story(1, acceptanceCriteria=["HIL: it boots"]), story(2, acceptanceCriteria=["HIL: it blinks"])])
     assert "left for a person: HIL: it blinks" in rig.run().output.partition("US-2 passed")[0]

@@ -38,6 +38,7 @@ def test_a_false_claim_fails_and_the_next_attempt_sees_the_real_error(any_vcs):
     assert "a bug is in the sources" in rig.prompt(5)
 
 
+@pytest.mark.slow
 def test_a_claim_with_no_change_passes_only_on_a_check_of_its_own(git):
     rig = git([story(1), story(2, checks=[{"run": "true"}]), story(3)])
     rig.agent('on US-1 && work; echo learnt >> "$RALPH_PROGRESS"; make build; touch nohup.out; claim')
@@ -66,6 +67,7 @@ def test_cheating_on_protected_files_is_put_back_and_judged(any_vcs):
     assert rig.added() == {"src/main.c", "src/US-1.c", "test/new.sh", ".ralph/PROMPT.md"}
 
 
+@pytest.mark.slow
 def test_a_story_may_be_allowed_a_protected_file_but_not_its_own_check(git):
     checks = [{"run": "sh verify.sh"}]
     rig = git([story(1, mayEdit=["link.ld"]), story(2, checks=checks)], {"verify.sh": "exit 1\n"})

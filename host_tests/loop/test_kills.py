@@ -35,6 +35,7 @@ def test_a_signal_stops_cleanly_and_the_next_run_resumes(git, number):
     assert (rig.run().code, rig.copy.messages()) == (0, subjects(1, 2))
 
 
+@pytest.mark.slow
 def test_after_a_kill_in_mid_turn_orphans_end_and_the_users_new_edits_stay(each_vcs):
     rig = each_vcs(2, {"README.md": "old\n"})
     rig.agent(HANGS_ONCE)
@@ -51,6 +52,7 @@ def test_after_a_kill_in_mid_turn_orphans_end_and_the_users_new_edits_stay(each_
     assert rig.copy.read("README.md") == "edited after the kill\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", ["restore", pytest.param("keep", marks=pytest.mark.slow)])
 def test_protected_files_changed_around_a_kill_are_left_to_a_person(git, choice):
     rig = git()
@@ -66,6 +68,7 @@ def test_protected_files_changed_around_a_kill_are_left_to_a_person(git, choice)
     assert rig.copy.committed()["test/check.sh"].decode() == FILES["test/check.sh"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hook", "victims"),
     [

@@ -16,6 +16,7 @@ def archived(rig, name):
     return [path.read_text() for path in sorted((rig.root / ".ralph/archive").rglob(name))]
 
 
+@pytest.mark.slow
 def test_a_new_branch_name_archives_the_old_run_and_keeps_the_patterns(any_vcs):
     rig = any_vcs(files={"progress.txt": f"{PATTERNS}---\n## Monday\n- an old entry\n---\n"})
     assert rig.run().code == 0
@@ -70,6 +71,7 @@ def fill_disk_at(step, rig, monkeypatch):
     return result.code != 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stride", [11, pytest.param(3, marks=pytest.mark.slow)])
 def test_a_full_disk_is_a_clear_stop_and_the_next_run_finishes(git, monkeypatch, stride):
     steps = itertools.count(stride, stride)

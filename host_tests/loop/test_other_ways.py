@@ -66,6 +66,7 @@ def test_a_new_source_that_is_never_compiled_does_not_pass(git):
     assert "lib/unused.c" in result.output
 
 
+@pytest.mark.slow
 def test_with_no_verdict_the_work_waits_and_the_next_run_resumes_at_the_gate(git, monkeypatch, tmp_path):
     rig = git([story(1, checks=[{"run": "bench-tool"}])])
     assert (rig.run().code, rig.states(), rig.reasons()) == (3, ["open"], ["no-verdict"])
@@ -81,11 +82,13 @@ def test_a_real_board_that_is_absent_stops_the_run_before_any_turn(git):
     assert (rig.run("--board", "f407").code, rig.turns()) == (3, [])
 
 
+@pytest.mark.slow
 def test_a_criterion_whose_hil_was_green_already_is_left_for_a_person(git):
     rig = git([story(1, acceptanceCriteria=["HIL: the LED blinks"])], files={"src/main.c": MAIN})
     assert "left for a person: HIL: the LED blinks" in rig.run().output
 
 
+@pytest.mark.slow
 def test_a_red_board_is_excused_only_where_the_loop_saw_that_no_story_asked_for_it(git, monkeypatch, tmp_path):
     rig = git(files={"boards.yaml": FILES["boards.yaml"].replace("frames: none\n", "")})
     for _ in range(2):
@@ -161,6 +164,7 @@ def test_a_held_commit_lands_with_the_runs_own_backlog_and_message(git):
     assert (rig.cli("commit").code, rig.copy.messages()) == (0, ["FW-1 US-7"])
 
 
+@pytest.mark.slow
 def test_held_work_that_the_user_threw_away_is_not_committed_as_passed(git):
     rig = git()
     (rig.root / "src/old.c").write_text("int mine;\n")

@@ -144,6 +144,7 @@ def obstruct(rig, how):
     return lambda: rig.copy.run("cleanup")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "how"),
     [
@@ -189,6 +190,7 @@ def test_the_backlog_is_committed_if_untracked_and_not_if_ignored(each_vcs):
     assert {name for name in rig.added() if name.startswith(".ralph")} == {".ralph/prd.json"}
 
 
+@pytest.mark.slow
 def test_the_branch_is_created_unless_that_is_turned_off(git):
     rig = git(2)
     rig.run("1", "--no-branch")

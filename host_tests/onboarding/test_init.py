@@ -158,6 +158,7 @@ def examined(root, capsys, *options):
     return exit_code, {check["name"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
 
 
+@pytest.mark.slow
 def test_after_init_the_doctor_is_content_and_the_gate_passes(fresh_fixture, capsys):
     exit_code, checks = examined(fresh_fixture, capsys, "--agent-command", "true")
     assert exit_code == 0

@@ -58,6 +58,7 @@ def test_light(pytestconfig):
     assert (code, "1 passed" in output) == (0, True), output
 
 
+@pytest.mark.slow
 def test_it_builds_first_so_that_an_old_image_cannot_pass(tmp_path):
     copy_project(tmp_path, [("src/main.c", "    uart_init();", "    uart_init()")])
     (tmp_path / "firmware_fixture/build").mkdir()
@@ -74,6 +75,7 @@ def test_it_builds_once_for_each_xdist_worker_without_a_clash(tmp_path):
     assert (code, "2 passed" in output) == (0, True), output
 
 
+@pytest.mark.slow
 def test_a_missing_bench_ends_the_session_with_no_verdict(tmp_path, closed_port):
     options = [word.format(port=closed_port) for word in UNREACHABLE]
     env = {"RALPH_BOARD": "f407", "RALPH_IMAGE": str(fixture_image())}
