@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 
 from host_tests.loop.rig import FILES, MAIN, PROMISE, backlog, story, subjects
 from ralph_hil.cli import standard_input
+from ralph_hil.cli.app import main
 
 
 def test_a_prompt_of_the_users_own_adds_to_the_story(git):
@@ -184,3 +186,13 @@ def test_a_protected_file_that_the_user_edits_during_the_gate_stays_theirs(git, 
     assert rig.run().code == 0
     assert "mine" in rig.copy.read("link.ld")
     assert rig.copy.run("status", "--porcelain", "--untracked-files=no").split() == ["M", "link.ld"]
+
+
+@pytest.mark.parametrize(("name", "text"), [("boards.yaml", "firmware:\n  biuld: make\n"), ("prd.json", "[\n{,]")])
+def test_a_bad_file_is_named_first_and_nothing_changes(tmp_path, capsys, name, text):
+    files = {"boards.yaml": FILES["boards.yaml"], "prd.json": backlog(1), name: text}
+    for path, content in files.items():
+        (tmp_path / path).write_text(content)
+    assert main(["run", "-C", str(tmp_path), "--agent-command", "true"]) == 2
+    assert re.search(rf"{name}:( line )?2", capsys.readouterr().err)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files

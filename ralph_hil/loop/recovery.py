@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ralph_hil import process
 from ralph_hil.backlog.reader import Backlog, find_backlog, load_backlog
 from ralph_hil.backlog.story import Story
-from ralph_hil.config.project import load_project
+from ralph_hil.config.project import Project, load_project
 from ralph_hil.errors import RalphError, UsageError
 from ralph_hil.loop import heartbeat, ownership
 from ralph_hil.loop.events import Caution, Emit, Note
@@ -37,8 +37,11 @@ def open_session(
 ) -> Iterator[Session]:
     """A `follow_up`, such as `commit`, takes the options that are not given from the last run."""
     root = project_root(directory)
-    fallback = Journal.load(root).last_options if follow_up else {}
+    last_run = Journal.load(root)
+    fallback = last_run.last_options if follow_up else {}
     settings = load_settings(root, options, fallback)
+    if not last_run.in_turn:
+        _read_users_files(root, settings)  # a mistake in them comes before any other complaint
     vcs = open_vcs(root, settings.vcs)
     with sole_driver(vcs.top, root):
         journal = Journal.load(root)
@@ -49,11 +52,14 @@ def open_session(
         if journal.work and journal.in_turn:
             _recover_turn(_as_before_the_turn(root, settings, vcs, journal, emit), journal.work, after_kill)
             settings = load_settings(root, options, fallback)
-        project = load_project(root)
-        backlog = load_backlog(find_backlog(root, settings.prd_path(root)))
+        project, backlog = _read_users_files(root, settings)
         journal.process_mark = process.mark_children()
         journal.save()
         yield Session(project, settings, vcs, journal, backlog, emit)
+
+
+def _read_users_files(root: Path, settings: Settings) -> tuple[Project, Backlog]:
+    return load_project(root), load_backlog(find_backlog(root, settings.prd_path(root)))
 
 
 def _as_before_the_turn(root: Path, settings: Settings, vcs: Vcs, journal: Journal, emit: Emit) -> Session:
