@@ -6,7 +6,7 @@ import ralph_hil
 PACKAGE = Path(ralph_hil.__file__).parent
 LAYERS = (
     "__main__ cli pytest_plugin testing demo onboarding report loop backlog agents workspace gate bench frames sim "
-    "config sandbox process storage textfile errors __init__"
+    "config sandbox process interrupts storage textfile errors __init__"
 )
 
 

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from ralph_hil.bench import worker
-from ralph_hil.bench.interrupts import DeferredInterrupts
 from ralph_hil.bench.worker import DeadlineError, run_in_child
 from ralph_hil.errors import BenchError, NoVerdictError, VirtualLimitError
+from ralph_hil.interrupts import DeferredInterrupts
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 

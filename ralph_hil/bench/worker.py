@@ -13,8 +13,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar, cast
 
-from ralph_hil.bench.interrupts import STOP_SIGNALS, DeferredInterrupts
 from ralph_hil.errors import BenchError, NoVerdictError, RalphError
+from ralph_hil.interrupts import STOP_SIGNALS, DeferredInterrupts
 
 Result = TypeVar("Result")
 

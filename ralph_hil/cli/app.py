@@ -24,6 +24,7 @@ from ralph_hil.cli.sim import sim
 from ralph_hil.cli.stories import accept, commit, retry, status
 from ralph_hil.cli.verify_frames import verify_frames
 from ralph_hil.errors import ExitCode, RalphError, StorageError
+from ralph_hil.interrupts import STOP_SIGNALS
 from ralph_hil.storage import storage_error
 
 app = typer.Typer(
@@ -57,8 +58,7 @@ def _program(
 @contextmanager
 def _termination_as_interrupt() -> Iterator[None]:
     """A closed terminal or a `kill` then cleans up as Ctrl-C does. Under nohup, SIGHUP stays ignored."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-    wanted = [signal.SIGINT, *(number for number in numbers if signal.getsignal(number) != signal.SIG_IGN)]
+    wanted = [each for each in STOP_SIGNALS if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN]
     previous = {number: signal.signal(number, signal.default_int_handler) for number in wanted}
     try:
         yield

@@ -4,8 +4,8 @@ import re
 import time
 
 from ralph_hil.errors import VcsError
+from ralph_hil.interrupts import uninterrupted
 from ralph_hil.loop.events import Caution, Committed
-from ralph_hil.loop.interrupts import uninterrupted
 from ralph_hil.loop.journal import Commit, Held
 from ralph_hil.loop.ownership import listed
 from ralph_hil.loop.session import Session

@@ -19,11 +19,11 @@ from ralph_hil.backlog.reader import MAX_BYTES, Backlog, find_backlog, load_back
 from ralph_hil.backlog.writer import with_passes
 from ralph_hil.config.project import Project, find_root, load_project, parse_project
 from ralph_hil.errors import AgentError, UsageError
+from ralph_hil.interrupts import uninterrupted
 from ralph_hil.loop import crew
 from ralph_hil.loop.archive import ARCHIVE_FOLDER
 from ralph_hil.loop.events import Activity, Caution, Emit, Note
 from ralph_hil.loop.guarding import settings_protection
-from ralph_hil.loop.interrupts import uninterrupted
 from ralph_hil.loop.journal import Journal
 from ralph_hil.loop.lock import sole_driver
 from ralph_hil.loop.ownership import listed
