@@ -1,6 +1,12 @@
 import os
+import signal
 
 import pytest
+
+# `&` and nohup make a shell ignore these, and every program that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,10 @@ time.sleep(200)
 subprocess.Popen([sys.executable, "-Sc", daemon], start_new_session=True, env={} if "bare" in sys.argv else None)
 while not os.path.exists("pid"):
     time.sleep(0.01)
-print("started", flush=True)
+try:
+    print("started", flush=True)
+except BrokenPipeError:  # The test has killed the driver already.
+    pass
 if "hang" in sys.argv:
     time.sleep(200)
 """
