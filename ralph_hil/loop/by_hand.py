@@ -85,7 +85,7 @@ def _named_in_code(root: Path, code_paths: set[str], others: set[str]) -> set[st
 def _named(session: Session, only: Sequence[Path], edited: set[str]) -> set[str]:
     named: set[str] = set()
     for path in only:
-        inside = {name for name in edited if (session.root / name).is_relative_to(path.resolve())}
+        inside = {name for name in edited if Path(os.path.normpath(session.root / name)).is_relative_to(path.resolve())}
         if not inside:
             raise UsageError(f"{path} has no uncommitted edits.", "Name files or folders that the story changed.")
         named |= inside

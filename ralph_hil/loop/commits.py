@@ -9,6 +9,7 @@ from ralph_hil.loop.events import Caution, Committed
 from ralph_hil.loop.journal import Commit, Held
 from ralph_hil.loop.ownership import listed
 from ralph_hil.loop.session import Session
+from ralph_hil.workspace.paths import is_outside
 
 _TRIES = 3
 _PAUSE_S = 2.0
@@ -64,6 +65,17 @@ def _release_reopened(session: Session) -> None:
             session.emit(Caution(f"{story.id} is open again, so its commit is no longer held."))
 
 
+def _for_a_person(user_files: set[str], outside: set[str], ignored: set[str]) -> str:
+    """Why the commit cannot be made without a person's word."""
+    reasons = [
+        (user_files, "Your own edits in {} would go along."),
+        (outside, "The edits in {} lie outside the project, and the gate has not tried what else is built from them."),
+        (ignored, "An ignore rule hides {}, which a fresh checkout would lack. To have it go along, add it yourself."),
+    ]
+    said = [reason.format(listed(paths)) for paths, reason in reasons if paths]
+    return " ".join([*said, "Look the files over, then run `ralph-hil commit`."]) if said else ""
+
+
 @uninterrupted()
 def _try_to_land(session: Session, with_user_edits: bool) -> str:
     """Returns why a person must decide, or nothing."""
@@ -77,14 +89,18 @@ def _try_to_land(session: Session, with_user_edits: bool) -> str:
     uncommitted = session.vcs.uncommitted({*journal.held_changes, *session.driver_paths})
     edited = _edited_since_the_gate(session)
     user_files = edited.union(*(uncommitted.intersection(held.user_files) for held in journal.held))
-    if user_files and not with_user_edits:
-        return f"Your own edits in {listed(user_files)} would go along. Look them over, then run `ralph-hil commit`."
+    ignored = session.vcs.ignored({path for held in journal.held for path in held.ignored})
+    outside = set(filter(is_outside, uncommitted))
+    if not with_user_edits and (why := _for_a_person(user_files, outside, ignored)):
+        return why
+    if ignored:
+        session.emit(Caution(f"Left out, as an ignore rule hides it: {listed(ignored)}."))
     if edited:
         session.emit(Caution(f"No gate has seen the latest edits to {listed(edited)}. `ralph-hil gate` checks them."))
     journal.commit = commit = Commit(
         story_ids=[held.story_id for held in journal.held],
         position=session.vcs.position(),
-        paths=sorted({*journal.held_changes, *uncommitted.intersection(session.driver_paths)}),
+        paths=sorted({*journal.held_changes, *uncommitted.intersection(session.driver_paths)} - ignored),
         message=commit_message(session.settings.commit_message, journal.held),
     )
     journal.save()

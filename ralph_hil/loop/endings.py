@@ -47,10 +47,9 @@ def queue_for_commit(session: Session, work: Work, user_edits: set[str]) -> None
     journal, story_id = session.journal, work.story_id
     session.edit_story(work, lambda backlog, found_id: with_passes(backlog, found_id, True))
     progress.append(session.files.progress_path, work.entry)
-    user_files = sorted(user_edits.intersection(work.changes))
-    journal.held.append(
-        Held(story_id=story_id, title=work.title, changes=work.changes, built=work.built, user_files=user_files)
-    )
+    held = Held(story_id=story_id, title=work.title, changes=work.changes, built=work.built, ignored=work.ignored)
+    held.user_files = sorted(user_edits.intersection(work.changes))
+    journal.held.append(held)
     journal.blocked.pop(story_id, None)
     journal.hil_was_green[story_id] = work.hil_was_green
     journal.work = None

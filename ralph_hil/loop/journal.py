@@ -40,6 +40,7 @@ class Work(BaseModel):
     changes: Digests = {}
     added: list[str] = []
     built: list[str] = []  # paths of `changes` that are tracked build outputs
+    ignored: list[str] = []  # paths of `changes` that an ignore rule keeps out of the commit
     shared: list[str] = []  # paths of `changes` that the user has edited since
     failure: str = ""  # the last one, for the next attempt
     hil_was_green: bool = False
@@ -54,6 +55,7 @@ class Held(BaseModel):
     title: str
     changes: Digests
     built: list[str] = []
+    ignored: list[str] = []
     user_files: list[str] = []  # committing these would take the user's own edits along
 
 

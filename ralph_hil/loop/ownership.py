@@ -75,6 +75,7 @@ def count_as_the_storys(session: Session, work: Work) -> None:
     changes = session.workspace.changes(session.snapshot_of(work))
     work.changes = {change.path: change.digest for change in changes}
     work.added = [change.path for change in changes if change.kind == "added"]
+    work.ignored = [change.path for change in changes if change.is_ignored]
     work.shared = [path for path in work.shared if path in work.changes]
 
 
@@ -97,4 +98,5 @@ def notice_user_edits(session: Session, work: Work, story: Story | None = None) 
     work.changes = own | built if own else {}
     work.built = sorted(built)
     work.added = [path for path in work.added if path in now]
+    work.ignored = [path for path in work.ignored if path in now]
     work.shared = sorted(shared.union(work.shared).intersection(now))

@@ -1,11 +1,22 @@
 """How the files differ from a snapshot, and which of the differences are a story's work."""
 
+import posixpath
 import re
 import stat
 import sys
 from collections.abc import Collection
+from dataclasses import replace
 
-from ralph_hil.workspace.paths import is_code, is_outside, is_within, name_of, suffix_of
+from ralph_hil.workspace.paths import (
+    SOURCE_SUFFIXES,
+    folder_of,
+    is_code,
+    is_compiled,
+    is_outside,
+    is_within,
+    name_of,
+    suffix_of,
+)
 from ralph_hil.workspace.products import IMAGE_SUFFIXES, LIBRARY_SUFFIXES, Products
 from ralph_hil.workspace.snapshot import Change, ChangeKind, Snapshot
 from ralph_hil.workspace.tree import Entry, Listing, Tree, same
@@ -46,10 +57,12 @@ class Comparison:
         snapshot = self.snapshot
         ignored = snapshot.ignored | self._listing.ignored
         paths = {path for path in self.differing if path not in ignored and not is_within(path, snapshot.foreign)}
-        paths -= {path for path in paths if is_outside(path)}
+        paths = set(filter(snapshot.status.is_watched, paths))
+        paths -= {path for path in paths if is_outside(path) and self.is_from_build(path)}
         paths -= {path for path in paths - snapshot.status.tracked if self.is_from_build(path)}
         paths -= self._stray_products(paths, vcs)
-        changes = [self._change(path) for path in sorted(paths)]
+        needed = self._needed_though_ignored(paths)
+        changes = [replace(self._change(path), is_ignored=path in needed) for path in sorted(paths | needed)]
         return [] if all(change.from_build for change in changes) else changes
 
     def _change(self, path: str) -> Change:
@@ -59,6 +72,26 @@ class Comparison:
         kind = ChangeKind.MODIFIED if path in self.snapshot.files else ChangeKind.ADDED
         return Change(path, kind, entry.digest, from_build)
 
+    def _needed_though_ignored(self, paths: Collection[str]) -> set[str]:
+        """New code that the story's other code names, or that a wildcard picks up with the sources beside it."""
+        snapshot = self.snapshot
+        new = {path for path in self._listing.ignored - snapshot.files.keys() if is_compiled(path)}
+        new = {path for path in new if not (self.is_from_build(path) or self._looks_generated(path))}
+        if not new:
+            return set()
+        with_sources = {folder_of(path) for path in snapshot.files if suffix_of(path) in SOURCE_SUFFIXES}
+        code = self._code_of(paths)
+        needed = {path for path in new if _mentions(code, name_of(path))}
+        needed |= {path for path in new if suffix_of(path) in SOURCE_SUFFIXES and folder_of(path) in with_sources}
+        code, stems = self._code_of(needed), {posixpath.splitext(path)[0] for path in needed}
+        return needed | {path for path in new if posixpath.splitext(path)[0] in stems or _mentions(code, name_of(path))}
+
+    def _looks_generated(self, path: str) -> bool:
+        return path in self._products.generated or self._products.says_generated(path)
+
+    def _code_of(self, paths: Collection[str]) -> bytes:
+        return b"\n".join(self._tree.read(path) for path in paths if self._is_searchable(path))
+
     def _stray_products(self, paths: Collection[str], vcs: Vcs) -> set[str]:
         """What the agent's own builds left: it looks like a product, and none of the changed code needs it."""
         untracked = [path for path in paths if path not in self.snapshot.status.tracked and not is_code(path)]
@@ -66,7 +99,7 @@ class Comparison:
         suspects = {path for path in untracked if self._is_suspect(path)}
         suspects |= vcs.ignored([path for path in present - suspects if not _is_library(path)])
         if suspects:
-            code = b"\n".join(self._tree.read(path) for path in paths if self._is_searchable(path))
+            code = self._code_of(paths)
             suspects = {path for path in suspects if not _mentions(code, name_of(path))}
         return suspects
 
@@ -82,17 +115,20 @@ class Comparison:
     def needing_a_new_mtime(self) -> list[str]:
         """make goes by mtime, which `mv` and `cp -p` carry over, and skips what the agent has already built.
 
-        Rebuilding is also how the gate shows which of the new files are products.
+        Rebuilding is also how the gate shows which of the new files are products. So new ignored code comes first,
+        and ends up older than whatever it may be generated from.
         """
-        return [
+        ignored = self._listing.ignored - self.snapshot.files.keys()
+        paths = [
             path
             for path, status in self._listing.files.items()
             if (path in self.differing or status.st_ctime_ns > self.snapshot.newest_ctime_ns)
-            and (is_code(path) or (path in self.differing and status.st_mtime_ns < status.st_ctime_ns))
+            and (is_code(path) or (path in self.differing and (ignored or status.st_mtime_ns < status.st_ctime_ns)))
             and not stat.S_ISLNK(status.st_mode)
             and not self._products.is_output(path, self.snapshot.image_folder)
             and path not in self._products.generated
         ]
+        return sorted(paths, key=lambda path: path not in ignored)
 
 
 def _is_library(path: str) -> bool:

@@ -1,7 +1,6 @@
 """git, in the user's own work tree."""
 
 import os
-import posixpath
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from ralph_hil.errors import UsageError, VcsError
 from ralph_hil.workspace.git_client import GitClient, join_records, narrowing_to, split_records
 from ralph_hil.workspace.git_commit import GitCommit, refuse_unfinished_operation
 from ralph_hil.workspace.ignore_rules import read_rules
-from ralph_hil.workspace.paths import folder_of, from_top, is_outside, name_of, parents
+from ralph_hil.workspace.paths import folder_of, folders_of, from_root, from_top, is_outside, name_of
 from ralph_hil.workspace.vcs import Status, failure, file_stamp
 
 _SUBMODULE_MODE = "160000"
@@ -95,13 +94,15 @@ class Git:
         if (result := self._git.attempt("switch", "--quiet", "--no-overwrite-ignore", name)).returncode:
             raise UsageError(failure(["git", "switch"], result).problem, "Switch yourself, or use --no-branch.")
 
-    def status(self) -> Status:
+    def status(self, neighbours: Collection[str] = ()) -> Status:
         stamp = self.stamp()
-        lines = list(self._status_lines("--untracked-files=all", "--ignored=matching", "--", self._project))
+        index = self._index(["--", self._project, *self._literally(neighbours)])
+        neighbours = {*index, *folders_of(index)}.intersection(neighbours) if neighbours else ()
+        places = ["--", self._project, *self._literally(neighbours)]
+        lines = list(self._status_lines("--untracked-files=all", "--ignored=matching", *places))
         if self._prefix:  # An agent's `git stash` or `git reset --hard` reaches the whole repository.
             lines += [line for line in self._changed_anywhere() if is_outside(line.path)]
         modified = {line.path for line in lines if line.kind in "1u"}
-        index = self._index()
         modified |= self._hidden_edits(index)
         tracked = modified.union(index)
         foreign = {path for path, entry in index.items() if entry[2:8] == _SUBMODULE_MODE}
@@ -111,14 +112,18 @@ class Git:
             modified=frozenset(modified - foreign),
             foreign=frozenset(foreign),
             prefix=self._prefix,
-            ignore_rules=self._ignore_rules(tracked.union(line.path for line in lines), foreign),
+            ignore_rules=self._ignore_rules(tracked.union(line.path for line in lines), {*foreign, *neighbours}),
             scheduled={line.path: line.staged for line in lines if line.staged},
             stamp=stamp,
+            neighbours=frozenset(neighbours),
         )
 
-    def _index(self, among: Collection[str] = ()) -> dict[str, str]:
+    def _literally(self, paths: Collection[str]) -> list[str]:
+        return [f":(literal){self._from_top(path)}" for path in paths]
+
+    def _index(self, pathspecs: Collection[str]) -> dict[str, str]:
         """Path -> tag, mode, object and stage."""
-        records = split_records(self._git.run("ls-files", "-z", "-v", "--stage", *self._pathspecs(among)))
+        records = split_records(self._git.run("ls-files", "-z", "-v", "--stage", *pathspecs))
         return {self._from_root(path): entry for entry, _, path in (record.partition("\t") for record in records)}
 
     def _hidden_edits(self, index: dict[str, str]) -> set[str]:
@@ -141,13 +146,13 @@ class Git:
                 yield _Line(self._from_root(path), fields)
 
     def _pathspecs(self, paths: Collection[str]) -> list[str]:
-        return narrowing_to([self._from_top(path) for path in paths], self._project)
+        otherwise = "." if any(map(is_outside, paths)) else self._project
+        return narrowing_to([self._from_top(path) for path in paths], otherwise)
 
-    def _ignore_rules(self, paths: Collection[str], submodules: Collection[str]) -> dict[str, list[str]]:
-        inside = {folder_of(path) for path in paths if name_of(path) == ".gitignore" and not is_outside(path)}.union(
-            submodules
-        )
-        folders = {"", self._prefix, *parents(self._prefix), *(self._from_top(folder) for folder in inside if folder)}
+    def _ignore_rules(self, paths: Collection[str], places: Collection[str]) -> dict[str, list[str]]:
+        with_rules = {folder_of(path) for path in paths if name_of(path) == ".gitignore"}
+        folders = {"", *map(self._from_top, {"", *with_rules, *places})}
+        folders |= folders_of(folders)
         rules = {folder: read_rules(self.top / folder / ".gitignore") for folder in folders}
         rules[""] = read_rules(self._exclude_path) + rules[""]
         return rules
@@ -161,7 +166,7 @@ class Git:
 
     def uncommitted(self, among: Collection[str]) -> set[str]:
         found = {line.path for line in self._status_lines("--untracked-files=all", *self._pathspecs(among))}
-        found |= self._hidden_edits(self._index(among))
+        found |= self._hidden_edits(self._index(self._pathspecs(among)))
         return found.intersection(among)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
@@ -201,7 +206,4 @@ class Git:
         return from_top(self._prefix, path)
 
     def _from_root(self, path: str) -> str:
-        if not self._prefix:
-            return path
-        inside = path.removeprefix(f"{self._prefix}/")
-        return inside if inside != path else posixpath.relpath(path, self._prefix)
+        return from_root(self._prefix, path)

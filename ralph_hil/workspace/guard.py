@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ralph_hil.storage import write_atomically
 from ralph_hil.workspace.comparison import Comparison
-from ralph_hil.workspace.paths import from_top, is_outside, is_within
+from ralph_hil.workspace.paths import from_top, is_within
 from ralph_hil.workspace.snapshot import PutBack
 from ralph_hil.workspace.source_lists import only_gains_sources
 from ralph_hil.workspace.tree import Entry, Tree
@@ -53,13 +53,14 @@ class Guard:
     def enforce(self, vcs: Vcs, patch_path: Path) -> list[PutBack]:
         reasons = self.violations()
         merged: dict[str, bytes] = {}
-        outside = set(filter(is_outside, self._snapshot.status.modified))
-        uncommitted = self._snapshot.user_edits | outside | self._held_work_at_risk(vcs)
+        status = self._snapshot.status
+        unwatched = {path for path in status.modified if not status.is_watched(path)}
+        uncommitted = self._snapshot.user_edits | unwatched | self._held_work_at_risk(vcs)
         for path in (uncommitted & self._differing.keys()) - reasons.keys():
             if reason := self._harm_to_uncommitted(path, vcs, merged):
                 reasons[path] = reason
             if (path in merged or not reason) and (users := self._undo.original(path)) is not None:
-                write_atomically(patch_path.with_suffix(".yours") / from_top(self._snapshot.status.prefix, path), users)
+                write_atomically(patch_path.with_suffix(".yours") / from_top(status.prefix, path), users)
         self._undo.put_back(reasons, patch_path, merged)
         return [PutBack(path, reason) for path, reason in sorted(reasons.items())]
 
@@ -86,7 +87,7 @@ class Guard:
             return (
                 "its uncommitted deletion was undone" if path not in self._snapshot.files and now == committed else None
             )
-        if is_outside(path) and now != committed:
+        if not status.is_watched(path) and now != committed:
             return None  # The user may well be at work there.
         kept = keep_users_lines(committed, users, now)
         if kept == now:

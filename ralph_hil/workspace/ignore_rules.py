@@ -8,7 +8,7 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from ralph_hil.workspace.paths import join, parents
+from ralph_hil.workspace.paths import from_top, is_above, parents
 
 
 def read_rules(path: Path) -> list[str]:
@@ -35,13 +35,14 @@ class IgnoreRules:
 
     def match(self, path: str, *, is_folder: bool = False) -> bool:
         """The nearest folder with an opinion decides. Whether a parent is ignored is the caller's to ask."""
-        from_top = join(self._prefix, path)
-        for folder in (*parents(from_top), ""):
+        whole = from_top(self._prefix, path)
+        for folder in (*parents(whole), ""):
             if folder in self._specs:
-                below = from_top[len(folder) :].lstrip("/") + ("/" if is_folder else "")
+                below = whole[len(folder) :].lstrip("/") + ("/" if is_folder else "")
                 if (verdict := self._specs[folder].check_file(below).include) is not None:
                     return verdict
         return False
 
     def cover(self, path: str) -> bool:
-        return self.match(path) or any(self.match(folder, is_folder=True) for folder in parents(path))
+        folders = (folder for folder in parents(path) if not is_above(folder))
+        return self.match(path) or any(self.match(folder, is_folder=True) for folder in folders)

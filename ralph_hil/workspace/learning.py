@@ -6,20 +6,14 @@ So code, and anything tracked or known as the user's, must also look the part.
 
 import os
 import re
-from contextlib import suppress
 
 from ralph_hil.workspace.paths import folders_of, is_code, name_of
 from ralph_hil.workspace.products import Products
 from ralph_hil.workspace.scope import Scope
 from ralph_hil.workspace.snapshot import Snapshot
-from ralph_hil.workspace.tree import Tree, read_chunks
+from ralph_hil.workspace.tree import Tree
 
 _GENERATED_NAME = re.compile(r"(?i)version|build|stamp|rev(ision)?[._]|^git|^svn|(^|[._])gen|report|result|size|runner")
-_GENERATED_MARK = re.compile(
-    rb"(?i)auto-?generated|generated (by|file|from)|do not (edit|modify)|%s|%s"
-    % (re.escape("自动生成".encode()), re.escape("自动生成".encode("gbk")))
-)
-_MARK_WITHIN_BYTES = 1000
 
 
 class GateWatch:
@@ -46,7 +40,9 @@ class GateWatch:
             is_somebodys = path in tracked or path in self._snapshot.user_edits
             if not is_code(path) and (not is_somebodys or products.looks_built(path)):
                 products.written_files.add(path)
-            elif self._is_generated(path, digest := self._tree.entries({path: status})[path].digest):
+                continue
+            digest = self._tree.entries({path: status})[path].digest
+            if path in after.ignored or self._is_generated(path, digest):
                 products.generated[path] = digest
         products.save()
 
@@ -58,13 +54,13 @@ class GateWatch:
     def _is_generated(self, path: str, digest: str) -> bool:
         named_so = bool(_GENERATED_NAME.search(name_of(path)))
         if path not in self._before.files:
-            return named_so or self._products.is_in_made_folder(path) or self._says_so(path)
+            return named_so or self._products.is_in_made_folder(path) or self._products.says_generated(path)
         before = self._entries[path].digest
         if path not in self._snapshot.status.tracked and path in self._products.generated:
             return True
         if before == digest:
             return False  # only touched, as for a fresh __DATE__
-        return self._says_so(path) or (named_so and self._held_no_edit(path, before))
+        return self._products.says_generated(path) or (named_so and self._held_no_edit(path, before))
 
     def _digest_in_snapshot(self, path: str) -> str | None:
         entry = self._snapshot.files.get(path)
@@ -76,8 +72,3 @@ class GateWatch:
             return True
         as_in_snapshot = not self._snapshot.files or self._digest_in_snapshot(path) == before
         return as_in_snapshot and path not in self._snapshot.status.modified
-
-    def _says_so(self, path: str) -> bool:
-        with suppress(OSError):
-            return bool(_GENERATED_MARK.search(next(read_chunks(self._tree.root / path), b"")[:_MARK_WITHIN_BYTES]))
-        return False

@@ -22,7 +22,7 @@ class NoVcs:
     def use_branch(self, name: str) -> None:
         pass
 
-    def status(self) -> Status:
+    def status(self, neighbours: Collection[str] = ()) -> Status:
         return Status(ignore_rules={"": read_rules(self.top / ".gitignore")})
 
     def stamp(self) -> str:

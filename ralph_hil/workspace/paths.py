@@ -8,9 +8,10 @@ HEADER_SUFFIXES = frozenset({".h", ".hh", ".hpp", ".inc"})
 LINKER_SUFFIXES = frozenset({".ld", ".lds", ".sct", ".icf"})
 MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make looks for them
 
+_COMPILED_SUFFIXES = SOURCE_SUFFIXES | HEADER_SUFFIXES | LINKER_SUFFIXES
 _WRITTEN_SUFFIXES = frozenset(
     {".mk", ".mak", ".cmake", ".uvprojx", ".uvproj", ".ewp", ".ioc", ".py", ".sh", ".bat", ".cmd", ".ps1", ".rs", ".md"}
-).union(SOURCE_SUFFIXES, HEADER_SUFFIXES, LINKER_SUFFIXES)
+).union(_COMPILED_SUFFIXES)
 _WRITTEN_NAMES = frozenset({*MAKEFILE_NAMES, "CMakeLists.txt", "Kconfig", "meson.build", ".gitignore"})
 
 
@@ -50,9 +51,27 @@ def is_outside(path: str) -> bool:
     return path.startswith("../")
 
 
+def is_above(folder: str) -> bool:
+    """A folder that holds the project's root."""
+    return name_of(folder) == ".."
+
+
 def from_top(prefix: str, path: str) -> str:
     """The path from the working copy's top, where `prefix` is the project's root."""
     return "" if (joined := posixpath.normpath(join(prefix, path))) == "." else joined
+
+
+def from_root(prefix: str, path: str) -> str:
+    """The reverse of `from_top`."""
+    if not prefix:
+        return path
+    inside = f"{path}/".removeprefix(f"{prefix}/")
+    return inside[:-1] if len(inside) <= len(path) else posixpath.relpath(f"/{path}", f"/{prefix}")
+
+
+def is_compiled(path: str) -> bool:
+    """What a compiler or a linker reads."""
+    return suffix_of(path) in _COMPILED_SUFFIXES
 
 
 def is_code(path: str) -> bool:

@@ -12,6 +12,7 @@ from ralph_hil.storage import TEMPORARY_SUFFIX
 from ralph_hil.workspace.ignore_rules import compile_patterns
 from ralph_hil.workspace.paths import SOURCE_SUFFIXES, is_code, is_within, name_of, parents, suffix_of
 from ralph_hil.workspace.store import Store
+from ralph_hil.workspace.tree import read_chunks
 
 DRIVER_OUTPUTS = (".ralph/run.log", ".ralph/runs", ".ralph/archive")
 
@@ -31,6 +32,11 @@ _DEFAULT_FILE = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for nam
 IMAGE_SUFFIXES = (".bin", ".hex", ".srec", ".s19", ".dfu", ".uf2")
 LIBRARY_SUFFIXES = (".a", ".lib")
 _PROGRAM_MAGIC = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe")
+_GENERATED_MARK = re.compile(
+    rb"(?i)auto-?generated|generated (by|file|from)|do not (edit|modify)|%s|%s"
+    % (re.escape("自动生成".encode()), re.escape("自动生成".encode("gbk")))
+)
+_MARK_WITHIN_BYTES = 1000
 _LEARNT = "learnt"
 
 
@@ -108,6 +114,12 @@ class Products:
         try:
             with (self._root / path).open("rb") as file:
                 return file.read(4).startswith(_PROGRAM_MAGIC)
+        except OSError:
+            return False
+
+    def says_generated(self, path: str) -> bool:
+        try:
+            return bool(_GENERATED_MARK.search(next(read_chunks(self._root / path), b"")[:_MARK_WITHIN_BYTES]))
         except OSError:
             return False
 

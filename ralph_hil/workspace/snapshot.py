@@ -23,6 +23,7 @@ class Snapshot:
     user_edits: frozenset[str] = frozenset()
     held: frozenset[str] = frozenset()  # passed stories' work that is not committed yet
     newest_ctime_ns: int = 0
+    passed_over: frozenset[str] | None = None  # ignored code and folders; any others are newer. None if not known
 
     def to_json(self) -> str:
         return json.dumps(self, default=_plain)
@@ -56,6 +57,7 @@ class Change:
     kind: ChangeKind
     digest: str | None
     from_build: bool = False  # The gate rewrites it, so a new digest is no sign of the user's hand.
+    is_ignored: bool = False  # New code that the story needs, though an ignore rule keeps it out of the commit.
 
 
 @dataclass(frozen=True)

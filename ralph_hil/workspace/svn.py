@@ -9,7 +9,7 @@ from typing import Any
 
 from ralph_hil.errors import UsageError, VcsError
 from ralph_hil.workspace.ignore_rules import IgnoreRules
-from ralph_hil.workspace.paths import from_top, is_within, join
+from ralph_hil.workspace.paths import from_root, from_top, is_within, join
 from ralph_hil.workspace.svn_client import (
     Item,
     SvnClient,
@@ -46,14 +46,16 @@ class Svn:
     def _highest_revision(self) -> int:
         return int(self._query("SELECT max(revision) FROM nodes WHERE op_depth = 0 AND file_external IS NULL")[0][0])
 
-    def _versioned_paths(self) -> dict[str, bool]:
+    def _versioned_paths(self, place: str) -> dict[str, bool]:
         """Each with whether it is a file external. `svn status --verbose` takes several times as long."""
-        inside = join(self._prefix, "")
         query = (
-            "SELECT substr(local_relpath, length(?1) + 1), file_external IS NOT NULL FROM nodes"
-            " WHERE presence IN ('normal', 'incomplete') AND substr(local_relpath, 1, length(?1)) = ?1"
+            "SELECT local_relpath, file_external IS NOT NULL FROM nodes"
+            " WHERE presence IN ('normal', 'incomplete') AND substr(local_relpath || '/', 1, length(?1)) = ?1"
         )
-        return {local_name(path): bool(external) for path, external in self._query(query, unicode_name(inside)) if path}
+        rows = self._query(query, unicode_name(join(self._from_top(place), "")))
+        found = {from_root(self._prefix, local_name(path)): bool(external) for path, external in rows}
+        found.pop("", None)
+        return found
 
     def _query(self, query: str, *values: str) -> list[Any]:
         """No svn command shows the revision of a commit that only deleted files, so this reads svn's database."""
@@ -80,15 +82,19 @@ class Svn:
     def use_branch(self, name: str) -> None:
         """With svn the name only labels the run."""
 
-    def status(self) -> Status:
+    def status(self, neighbours: Collection[str] = ()) -> Status:
         stamp = self.stamp()
-        items, versioned = self._svn.items([""]), self._versioned_paths()
+        versioned = self._versioned_paths("")
+        for place in neighbours:
+            versioned |= self._versioned_paths(place)
+        places = ["", *(versioned.keys() & neighbours)]
+        items = self._svn.items(places)
         file_externals = {path for path, is_external in versioned.items() if is_external}
         ours = {path: item for path, item in items.items() if item.versioned and not item.external}
         changed = {path for path, item in ours.items() if item.modified}
         if copies := {path for path, item in ours.items() if item.copied}:
             changed.update(path for path in versioned if is_within(path, copies))
-        properties = self._all_properties()
+        properties = self._all_properties(places)
         self._ignore_rules = _ignore_rules(properties)
         return Status(
             revision=str(self._highest_revision()),
@@ -102,15 +108,17 @@ class Svn:
                 path: properties.get(self._from_top(path), {}) for path, item in ours.items() if item.properties_edited
             },
             stamp=stamp,
+            neighbours=frozenset(places[1:]),
         )
 
     def _is_folder(self, path: str) -> bool:
         return (self._root / path).is_dir() and not (self._root / path).is_symlink()
 
-    def _all_properties(self) -> dict[str, dict[str, str]]:
+    def _all_properties(self, places: Collection[str]) -> dict[str, dict[str, str]]:
         """By path from the top, which also gets those inherited from the repository above it."""
         found: dict[str, dict[str, str]] = {}
-        for element in self._svn.xml("proplist", "--recursive", "--verbose", "--show-inherited-props", "."):
+        options = ("--recursive", "--verbose", "--show-inherited-props")
+        for element in (each for place in places for each in self._svn.xml("proplist", *options, target(place))):
             inherited = element.find("inherited_property") is not None
             values = {child.attrib["name"]: property_value(child) for child in element}
             if not inherited:
@@ -143,7 +151,7 @@ class Svn:
         if not untracked:
             return set()
         if self._ignore_rules is None:
-            self._ignore_rules = _ignore_rules(self._all_properties())
+            self._ignore_rules = _ignore_rules(self._all_properties([""]))
         return set(filter(IgnoreRules(self._ignore_rules, self._prefix).cover, untracked))
 
     def committed_content(self, path: str, revision: str) -> bytes | None:

@@ -142,7 +142,7 @@ class SvnClient:
         for batch in _batches(paths):
             for entry in self.xml("status", "--ignore-externals", "--no-ignore", *options, *batch).iter("entry"):
                 local, remote = entry[0].attrib, entry.find("repos-status")
-                found[local_name(entry.attrib["path"])] = Item(
+                found[self.from_root(entry.attrib["path"])] = Item(
                     state=local["item"],
                     revision=int(local.get("revision", -1)),
                     properties_edited=local["props"] in ("modified", "conflicted"),
@@ -170,7 +170,7 @@ class SvnClient:
     def from_root(self, printed: str) -> str:
         """Some subcommands print a path as it was given, and some in full."""
         path = local_name(printed)
-        return local_name(os.path.relpath(path, self.root)) if Path(path).is_absolute() else path
+        return local_name(os.path.relpath(path, self.root)) if os.path.isabs(path) else path  # noqa: PTH117
 
     def unschedule_additions(self, paths: Collection[str]) -> None:
         """The files stay on disk."""

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from ralph_hil.errors import VcsError
 from ralph_hil.storage import project_state_dir, write_atomically
 from ralph_hil.workspace.clients import is_in_use, wait_for_orphan
-from ralph_hil.workspace.paths import folders_of, is_within, parents
+from ralph_hil.workspace.paths import folders_of, from_root, is_above, is_within, parents
 from ralph_hil.workspace.svn_client import Item, SvnClient, local_name, target
 from ralph_hil.workspace.tree import exact_stat
 from ralph_hil.workspace.vcs import COMMIT_TIMEOUT_S
@@ -23,12 +23,16 @@ def _normalised(message: str) -> str:
     return "\n".join(message.strip().splitlines())
 
 
+def _folders_below(paths: Collection[str]) -> set[str]:
+    return {folder for folder in folders_of(paths) if not is_above(folder)}
+
+
 class SvnCommit:
     def __init__(self, svn: SvnClient, paths: Collection[str], message: str) -> None:
         self._svn = svn
         self._paths = frozenset(paths)
         self._files = frozenset(path for path in paths if self._kind(path) == "file")
-        self._folders = folders_of(self._files) - {".."}
+        self._folders = _folders_below(self._files)
         self._message = _normalised(message)
         self._message_path = project_state_dir(svn.root) / "svn-message"  # exists only while a commit is under way
 
@@ -61,7 +65,7 @@ class SvnCommit:
 
     def _items(self) -> dict[str, Item]:
         """The paths and their folders; and everything inside a folder that is gone."""
-        folders = folders_of(self._paths) - {".."}
+        folders = _folders_below(self._paths)
         items = self._svn.items({"", *folders, *self._paths}, "--verbose", "--depth", "empty")
         gone = [path for path in folders if path in items and items[path].versioned and self._kind(path) != "folder"]
         return items | self._svn.items(gone, "--verbose")
@@ -159,12 +163,11 @@ class SvnCommit:
         info = self._svn.xml("info", "-r", "HEAD", ".", timeout_s=_SERVER_TIMEOUT_S)[0]
         if int(info.attrib["revision"]) <= revision_before:
             return None
-        base = unquote(info.findtext("relative-url", "")).removeprefix("^").rstrip("/") + "/"
+        base = unquote(info.findtext("relative-url", "")).removeprefix("^").strip("/")
         for entry in self._svn.xml("log", "--verbose", "-r", f"{revision_before + 1}:HEAD", "."):
-            actions = {
-                local_name((path.text or "").removeprefix(base)): path.attrib["action"] for path in entry.iter("path")
-            }
-            ours = {path: act for path, act in actions.items() if path in self._paths | folders_of(self._paths)}
+            changed = {(path.text or "").lstrip("/"): path.attrib["action"] for path in entry.iter("path")}
+            actions = {local_name(from_root(base, path)): action for path, action in changed.items()}
+            ours = {path: act for path, act in actions.items() if path in self._paths | _folders_below(self._paths)}
             if ours and _normalised(entry.findtext("msg", "")) == self._message:
                 return int(entry.attrib["revision"]), ours
         return None

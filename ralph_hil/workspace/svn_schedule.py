@@ -14,7 +14,7 @@ SCHEDULED = ("added", "deleted", "replaced")
 
 
 def restore_schedule(svn: SvnClient, before: Status, save: Callable[[bytes], None]) -> None:
-    items = svn.items([""], "--verbose")
+    items = svn.items(["", *before.neighbours], "--verbose")
     now = {path: item.state for path, item in items.items() if item.state in SCHEDULED}
     edited = {path for path, item in items.items() if item.properties_edited and path not in now}
     if now == before.scheduled and not edited and not before.properties:
@@ -24,7 +24,7 @@ def restore_schedule(svn: SvnClient, before: Status, save: Callable[[bytes], Non
     theirs = {path: state for path, state in now.items() if before.scheduled.get(path) != state}
     if theirs:
         svn.unschedule_additions(_topmost(path for path, state in theirs.items() if state != "deleted"))
-        items = svn.items([""], "--verbose")
+        items = svn.items(["", *before.neighbours], "--verbose")
     for path, item in sorted(items.items()):
         if item.state == "deleted" and before.scheduled.get(path) != "deleted" and os.path.lexists(svn.root / path):
             _unschedule_deletion(svn, path)

@@ -88,7 +88,8 @@ class Listing:
     files: dict[str, os.stat_result] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
     nested: set[str] = field(default_factory=set)  # folders that are working copies themselves
-    ignored: set[str] = field(default_factory=set)  # files listed only because they are protected
+    ignored: set[str] = field(default_factory=set)  # files listed only because they are protected, or new code
+    passed_over: set[str] = field(default_factory=set)  # ignored code and folders, where the parent is not ignored
 
 
 class Tree:

@@ -58,8 +58,9 @@ class Undo:
         paths = self._with_obstacles(paths)
         paths = {path for path in paths if not same(self._snapshot.files.get(path), self._tree.entry_at(path))}
         append_to_patch(patch_path, self.sections(paths))
+        prefix = self._snapshot.status.prefix
         for path in paths:
-            self._save_whole_if_large(path, patch_path.with_suffix(".files") / path)
+            self._save_whole_if_large(path, patch_path.with_suffix(".files") / from_top(prefix, path))
         for path in paths - self._snapshot.files.keys():
             self._remove(path)
         lost = []

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ralph_hil.errors import VcsError
 from ralph_hil.process import Captured
+from ralph_hil.workspace.paths import is_outside, is_within
 
 QUERY_TIMEOUT_S = 300.0
 COMMIT_TIMEOUT_S = 600.0  # hooks may build and test
@@ -26,6 +27,10 @@ class Status:
     scheduled: dict[str, str] = field(default_factory=dict)  # path -> what is staged or scheduled for it
     properties: dict[str, dict[str, str]] = field(default_factory=dict)  # of svn paths where any is edited
     stamp: str = ""
+    neighbours: frozenset[str] = frozenset()  # places outside the project that all of this covers too
+
+    def is_watched(self, path: str) -> bool:
+        return not is_outside(path) or is_within(path, self.neighbours)
 
 
 class Vcs(Protocol):
@@ -44,7 +49,8 @@ class Vcs(Protocol):
 
     def use_branch(self, name: str) -> None: ...
 
-    def status(self) -> Status: ...
+    def status(self, neighbours: Collection[str] = ()) -> Status:
+        """Of the project, and of those `neighbours` that this working copy tracks."""
 
     def stamp(self) -> str:
         """A cheap value that changes whenever what is staged or scheduled may have."""

@@ -15,7 +15,8 @@ from ralph_hil.workspace.comparison import Comparison
 from ralph_hil.workspace.guard import Guard
 from ralph_hil.workspace.ignore_rules import IgnoreRules
 from ralph_hil.workspace.learning import GateWatch
-from ralph_hil.workspace.paths import folders_of, is_code, is_outside, is_within
+from ralph_hil.workspace.neighbours import neighbours_of
+from ralph_hil.workspace.paths import folders_of, is_code, is_within
 from ralph_hil.workspace.products import Products
 from ralph_hil.workspace.protection import Protection
 from ralph_hil.workspace.scope import Scope
@@ -41,6 +42,7 @@ class Workspace:
 
     def __init__(self, project: Project, vcs: Vcs, store_dir: Path, driver_files: Sequence[str]) -> None:
         self._root = project.root.resolve()
+        self._project = project
         self._vcs = vcs
         self._tree = Tree(self._root)
         self._store = Store(store_dir)
@@ -60,7 +62,7 @@ class Workspace:
 
     def _rules_now(self, protection: Protection) -> Snapshot:
         """A snapshot with no files yet."""
-        status = self._vcs.status()
+        status = self._vcs.status(neighbours_of(self._project, self._vcs.top))
         return Snapshot(_new_id(), status, protection, self._products.image_folder(status.tracked))
 
     def snapshot(self, protection: Protection, ours: Mapping[str, str | None] | None = None) -> Snapshot:
@@ -79,6 +81,7 @@ class Workspace:
             folders=frozenset(listing.folders),
             foreign=rules.status.foreign | nested,
             ignored=frozenset(listing.ignored),
+            passed_over=frozenset(listing.passed_over),
             newest_ctime_ns=max((status.st_ctime_ns for status in listing.files.values()), default=0),
         )
         return self._save(replace(snapshot, user_edits=self._user_edits(snapshot, listing, ours)))
@@ -109,7 +112,7 @@ class Workspace:
             digest = snapshot.files[path].digest if path in snapshot.files else None
             return not (
                 (path in ours and (ours[path] or None) == digest)
-                or is_outside(path)
+                or not status.is_watched(path)
                 or is_within(path, self._hidden)
                 or is_within(path, snapshot.foreign)
                 or self._products.is_output(path, snapshot.image_folder)
@@ -129,7 +132,7 @@ class Workspace:
             return snapshot
         adopted = frozenset(paths)
         found = {path: times for path in adopted if (times := self._tree.stat(path))}
-        status = replace(self._vcs.status(), ignore_rules=snapshot.status.ignore_rules)
+        status = replace(self._vcs.status(snapshot.status.neighbours), ignore_rules=snapshot.status.ignore_rules)
         rules = IgnoreRules(status.ignore_rules, status.prefix)
         ignored = set(filter(rules.cover, adopted - status.tracked))
         files = {path: entry for path, entry in snapshot.files.items() if path not in adopted} | self._keep(found)
