@@ -129,6 +129,8 @@ def test_max_cost_stops_the_run_and_is_refused_where_no_cost_is_known(git, as_cl
     as_claude(rig, f"finish\n{result_event(cost=0.6)}")
     assert (rig.run("--tool", "claude", "--max-cost", "1").code, rig.copy.messages()) == (1, subjects(1, 2))
     assert "0.6" in rig.copy.read(".ralph/run.log")
+    as_claude(rig, "finish")
+    assert "--max-cost cannot count it" in rig.run("--tool", "claude", "--max-cost", "1").output
 
 
 @pytest.mark.slow

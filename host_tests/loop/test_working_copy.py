@@ -234,3 +234,21 @@ def test_chinese_titles_and_names_in_any_locale(each_vcs, locale, request):
     result = rig.finished(rig.start(env=env | {"PYTHONUTF8": "1" if locale == "C" else "0"}))
     assert (result.code, rig.copy.messages()) == (0, ["feat: US-1 - 读取温度"])
     assert f"src/{os.fsdecode(name) if rig.kind == 'git' else '温度.h'}" in rig.added()
+
+
+@pytest.mark.parametrize("name", ["prd.json", "progress.txt", ".ralph/run.log"])
+@pytest.mark.parametrize("swap", ['ln -s "$PWD/notes.txt"', "mkfifo"], ids=["link", "pipe"])
+def test_the_driver_never_writes_through_what_an_agent_puts_in_place_of_its_files(git, name, swap):
+    rig = git()
+    rig.copy.write({"notes.txt": "private\n"})
+    rig.agent(f"work; first || {{ claim; exit; }}; rm -f {name}; {swap} {name}")
+    assert (rig.run().code, rig.copy.read("notes.txt")) == (0, "private\n")
+    assert not any(b"private" in content or b"->" in content for content in rig.copy.committed().values())
+
+
+def test_the_users_link_to_the_backlog_outlives_an_edit_in_place(git):
+    rig = git()
+    (rig.root / "prd.json").rename(rig.out / "team.json")
+    (rig.root / "prd.json").symlink_to(rig.out / "team.json")
+    rig.agent("work; sed -i.orig s/false/true/ prd.json")
+    assert (rig.run().code, rig.passes(), (rig.root / "prd.json").is_symlink()) == (0, [True], True)

@@ -1,6 +1,8 @@
 """prd.json, progress.txt and run.log are the driver's: copied before each turn, and put right after it."""
 
 import difflib
+import json
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,11 +40,17 @@ class Undo:
 
 
 def _content(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
     try:
         with path.open("rb") as file:
             return file.read(progress.MAX_BYTES + 1)
     except OSError:
         return b""
+
+
+def _link_target(path: Path) -> str:
+    return os.readlink(path) if path.is_symlink() else ""  # noqa: PTH115 (Path.readlink would tidy the target)
 
 
 def _meaning(data: bytes) -> object:
@@ -70,6 +78,26 @@ class DriverFiles:
         self.keep_backlog(backlog)
         self._keep("progress.txt", _content(self.progress_path))
         self._keep("run.log", _content(self._run_log_path))
+        self._keep("links.json", json.dumps({name: _link_target(path) for name, path in self._by_name}).encode())
+
+    @property
+    def _by_name(self) -> list[tuple[str, Path]]:
+        return [("prd.json", self.backlog_path), ("progress.txt", self.progress_path), ("run.log", self._run_log_path)]
+
+    def mend_links(self) -> None:
+        """`sed -i` turns the user's link into a file. Through an agent's link, the driver would overwrite another."""
+        before = json.loads(self.kept("links.json") or "{}")
+        for name, path in self._by_name:
+            target = _link_target(path)
+            if name not in before or (target == before[name] and not path.is_fifo()) or (path.is_dir() and not target):
+                continue
+            content = self.kept(name) if target or not path.is_file() else _content(path)
+            with writing(path):
+                path.unlink(missing_ok=True)
+                if before[name]:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.symlink_to(before[name])
+            write_atomically(path, content)
 
     def _keep(self, name: str, data: bytes) -> None:
         if self.kept(name) != data:

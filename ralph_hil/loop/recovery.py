@@ -82,6 +82,7 @@ def _is_sound(before: Backlog) -> bool:
 def _recover_turn(session: Session, work: Work, after_kill: AfterKill | None) -> None:
     story, files = session.backlog.by_id[work.story_id], session.files
     session.emit(Note(f"The last run was killed during a turn on {story}."))
+    files.mend_links()
     with suppress(UsageError):
         session.without_unproved_passes(load_backlog(session.backlog.path))
     changed = session.workspace.protected_changes(session.snapshot_of(work), session.protection(story))

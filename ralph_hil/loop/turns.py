@@ -138,6 +138,8 @@ class Turns:
             finally:
                 with uninterrupted():
                     self._restore(story, work, record, may_claim=not read_only)
+        if settings.max_cost is not None and outcome.cost_usd is None and outcome.ending is not Ending.FATAL:
+            session.emit(Caution("The agent ended before it reported this turn's cost, so --max-cost cannot count it."))
         did_nothing = work.changes == changes_before and len(record.put_back) == put_back_before
         if outcome.ending is Ending.FINISHED and outcome.sounds_busy and did_nothing:
             return replace(outcome, ending=Ending.TRANSIENT)
@@ -145,6 +147,7 @@ class Turns:
 
     def _restore(self, story: Story, work: Work, record: TurnRecord, may_claim: bool) -> None:
         session, files = self._session, self._session.files
+        files.mend_links()
         work.claimed = may_claim and is_claimed(session.backlog, story.id)
         session.journal.save()
         try:
