@@ -56,6 +56,18 @@ def test_a_counter_with_a_short_round_is_not_hurried_past_its_wrap():
     measure("TIM3(0x24) = 0; while (TIM3(0x24) < us) {}", setup, delays_us=[95, 95, 30, 97, 97])
 
 
+@pytest.mark.parametrize("flags", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    "delay",
+    [
+        "TIM3(0x24) = 0; while (TIM3(0x24) != us) {}",
+        "uint16_t end = TIM3(0x24) + us; while ((uint16_t)TIM3(0x24) != end) {}",
+    ],
+)
+def test_a_wait_for_one_exact_value_is_not_jumped_over(delay, flags):
+    measure(delay, "TIM3(0x28) = 83; TIM3(0x14) = 1; TIM3(0) = 1", flags, delays_us=[300, 40, 777, 300])
+
+
 def test_a_main_loop_that_acts_on_the_counter_misses_no_turn():
     wait = Wait("for (uint32_t due = CYCCNT;;) if (CYCCNT - due >= 50000) { due += 50000; note(CYCCNT - due); }")
     notes = Running(wait.compile(period_ms=1)).run(0.015).notes

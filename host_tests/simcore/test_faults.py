@@ -107,3 +107,32 @@ def test_a_fault_in_the_hard_fault_handler_locks_the_core_up_while_time_goes_on(
 def test_a_stray_store_into_flash_neither_faults_nor_lands(address):
     running = crash(f"here: ldr r0, ={address}; movs r1, #0; str r1, [r0]; str r1, [r0]")
     assert (running.word(CFSR), running.word(0x0800_0000)) == (0, running.image.initial_sp)
+
+
+TRAP_DIVISION = "REG(0xE000ED14) |= 1 << 4"
+DIVBYZERO = 0x200_0000
+
+
+@pytest.mark.parametrize("division", ["udiv r0, r1, r2", "sdiv r0, r1, r2"])
+@pytest.mark.parametrize("first_divisor", [0, 3], ids=["at once", "on the fourth pass"])
+def test_a_division_by_zero_faults_where_it_is_trapped(division, first_divisor):
+    running = crash(f"movs r2, #{first_divisor}; here: {division}; subs r2, #1; b here", before=TRAP_DIVISION)
+    assert (running.word(CFSR), running.word(HFSR), stacked_pc(running)) == (DIVBYZERO, FORCED, running.address("here"))
+
+
+@pytest.mark.parametrize(("condition", "cfsr"), [("ne", 0), ("eq", DIVBYZERO)])
+def test_a_division_that_its_condition_skips_is_not_trapped(condition, cfsr):
+    running = crash(f"here: movs r2, #0; cmp r2, #0; it {condition}; udiv{condition} r0, r1, r2", before=TRAP_DIVISION)
+    assert running.word(CFSR) == cfsr
+
+
+def test_the_trap_on_division_follows_its_bit_also_for_code_that_ran_before():
+    source = f"""
+        volatile int zero;
+        NOINLINE int share(void) {{ return 7 / zero; }}
+        int main(void) {{
+            note(share()); {TRAP_DIVISION}; zero = 2; note(share());
+            REG(0xE000ED14) &= ~(1 << 4); zero = 0; note(share()); {TRAP_DIVISION}; note(share());
+        }}"""
+    running = Running(source).run()
+    assert (running.notes, running.word(CFSR)) == ([0, 3, 0], DIVBYZERO)

@@ -1,5 +1,6 @@
 """The board says when a verdict would be about itself and not about the firmware."""
 
+import gc
 import signal
 import time
 
@@ -130,6 +131,7 @@ def test_ctrl_c_is_never_swallowed_by_a_callback():
     try:
         for _ in range(10):
             running = Running(image)
+            gc.collect()  # Python itself drops an exception that lands in a finalizer.
             with pytest.raises(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
                 running.run(2)

@@ -77,6 +77,7 @@ class Stop(IntEnum):
     WAIT_FOR_INTERRUPT = -1
     INVALID_INSTRUCTION = -2  # also WFE and YIELD, with the PC past them
     REFUSED_ACCESS = -3
+    DIVISION = -4  # by zero
 
 
 EXCEPTION_RETURN, WAIT_FOR_INTERRUPT = Stop.EXCEPTION_RETURN.value, Stop.WAIT_FOR_INTERRUPT.value  # for every tick
@@ -216,13 +217,24 @@ class Engine:
     # -- execution
 
     def add_breakpoint(self, address: int) -> int:
-        def hit(*_arguments: object) -> None:
-            self._trap = Stop.BREAKPOINT
-            self.begun.value -= 1
-            self.limit.value = 0  # inside an IT block only this stops it, at the block's end
-            self._stop()
+        return self._add_hook(
+            unicorn.UC_HOOK_CODE, _CODE(lambda *_: self._stop_before(Stop.BREAKPOINT)), address, address
+        )
 
-        return self._add_hook(unicorn.UC_HOOK_CODE, _CODE(hit), address, address)
+    def stop_if_zero(self, address: int, register: str, stop: Stop) -> int:
+        read = self.batch(register).read
+
+        def reached(*_arguments: object) -> None:
+            if not read()[0]:
+                self._stop_before(stop)
+
+        return self._add_hook(unicorn.UC_HOOK_CODE, _CODE(reached), address, address)
+
+    def _stop_before(self, stop: Stop) -> None:
+        self._trap = stop
+        self.begun.value -= 1
+        self.limit.value = 0  # inside an IT block only this stops it, at the block's end
+        self._stop()
 
     def add_block_hook(self, address: int, reached: Callable[..., None]) -> int:
         """Call `reached` before a block that starts here. Unlike a code hook, it slows no other code."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ralph_hil.sim.core.bus import Bus
 from ralph_hil.sim.core.cpu import Cpu
+from ralph_hil.sim.core.inspector import instructions
 from ralph_hil.sim.core.memory import FLASH_BASE, FLASH_SIZE, Memory
 from ralph_hil.sim.core.registers import LR, PC, SP
 from ralph_hil.sim.core.timeline import Timeline
@@ -14,6 +15,8 @@ from ralph_hil.sim.core.trial import Trial
 LONGEST_PASS = 400
 WATCHED_PASSES, FROZEN_PASSES = 12, 8
 CALLERS_BYTES = 64
+COMPARISON_BYTES = 20
+BNE_BACKWARD = 0xD180
 
 Place = tuple[int, ...]
 
@@ -27,6 +30,18 @@ class CounterLoop:
     writes: frozenset[tuple[int, int]] = frozenset()
     """Addresses and values. They have no effect, like a watchdog's kick."""
     last_wait_cycles: int = 0
+
+
+def _repeats_until_equal(code: bytes) -> bool:
+    """`while (TIM2->CNT != n)` ends on one value, which a jump would pass over. `code` begins at the read."""
+    is_compared = False
+    for _, first, second in instructions(0, code):
+        if first & 0xF000 == 0xD000:  # a conditional branch
+            return is_compared and first & 0xFF80 == BNE_BACKWARD
+        is_narrow_cmp = first & 0xFFC0 == 0x4280 or first & 0xFF00 == 0x4500 or first & 0xF800 == 0x2800
+        is_wide_cmp = (first & 0xFBF0 == 0xF1B0 or first & 0xFFF0 == 0xEBB0) and second & 0x8F00 == 0x0F00
+        is_compared = is_narrow_cmp or is_wide_cmp
+    return False
 
 
 class Lesson:
@@ -54,6 +69,8 @@ class Lesson:
         if not (only_read_counters and usual_gaps and max(self.gaps) <= LONGEST_PASS and self._idles_when_frozen()):
             return None
         pcs = frozenset(place[0] for place in self._places)
+        if any(_repeats_until_equal(self._cpu.code_at(pc, COMPARISON_BYTES)) for pc in pcs):
+            return None
         return CounterLoop(usual_gaps, pcs, frozenset(self._reads), frozenset(self._writes))
 
     def _idles_when_frozen(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from ralph_hil.errors import VirtualLimitError
+from ralph_hil.sim.core.division import DivisionTrap
 from ralph_hil.sim.core.exceptions import WORD, Cfsr, Exceptions
 from ralph_hil.sim.core.inspector import Inspector
 from ralph_hil.sim.core.memory import ERASED, FLASH_BASE, SRAM_BASE, Memory
@@ -44,6 +45,7 @@ class Cpu:
         self.ran_through = False
         """What `execute` returned last."""
         self._inspector = Inspector()
+        self._division_trap = DivisionTrap(engine, memory, self.code_at)
         self._unmask_hooks: list[int] | None = None
         engine.on_new_block(self._read_new_block)
         self._reset_modes()
@@ -57,8 +59,13 @@ class Cpu:
     def reset(self) -> None:
         self._reset_modes()
         self._inspector.reset()
+        self._division_trap.switch(False)
         self.priorities.reset()
         self.exceptions.reset()
+
+    def trap_division_by_zero(self, on: bool) -> None:
+        self._division_trap.switch(on)
+        self._timeline.end_slice()
 
     def boot(self) -> None:
         flash = self._memory.flash
@@ -106,12 +113,15 @@ class Cpu:
         for hook in self._unmask_hooks or ():
             self._engine.remove_hook(hook)
         self._unmask_hooks = None
+        self._division_trap.hook_anew()
         self._memory.code_is_stale = False
         self._engine.forget_code()
         self.watch_for_unmasking()
 
     def _read_new_block(self, address: int, size: int) -> None:
-        if self._inspector.read_block(address, self._code_at(address, size), self.fpu_is_enabled):
+        code = self.code_at(address, size)
+        has_suspects = self._inspector.read_block(address, code, self.fpu_is_enabled)
+        if self._division_trap.read_block(address, code) or has_suspects:
             self._timeline.end_slice()
 
     def _refuse_fpu(self) -> None:
@@ -130,6 +140,8 @@ class Cpu:
                 self.on_breakpoint()
             case Stop.UNALIGNED:
                 fault(Vector.USAGE_FAULT, Cfsr.UNALIGNED)
+            case Stop.DIVISION:
+                fault(Vector.USAGE_FAULT, Cfsr.DIVBYZERO)
             case Stop.NO_COPROCESSOR:
                 fault(Vector.USAGE_FAULT, Cfsr.NOCP)
             case Stop.INVALID_INSTRUCTION | Stop.REFUSED_ACCESS if not self.registers.values[XPSR] & THUMB_BIT:
@@ -166,7 +178,7 @@ class Cpu:
         """Unicorn reports YIELD and WFE as invalid, but unlike an undefined instruction it steps over them."""
         pc = self.registers.values[PC]
         stepped = self._engine.executed > 1 or pc != started_at
-        behind = self._code_at(pc - 4, 4) if stepped else b""
+        behind = self.code_at(pc - 4, 4) if stepped else b""
         if behind.endswith((WFE, WIDE_WFE)):
             # To Unicorn SEV does nothing, and it comes straight before the WFE that it is meant for.
             if not self.priorities.event and behind != SEV + WFE:
@@ -175,7 +187,7 @@ class Cpu:
         elif not behind.endswith((YIELD, WIDE_YIELD)):
             self.exceptions.fault(Vector.USAGE_FAULT, Cfsr.UNDEFINSTR)
 
-    def _code_at(self, address: int, size: int) -> bytes:
+    def code_at(self, address: int, size: int) -> bytes:
         try:
             memory, offset = self._memory.locate(address, size)
         except BusError:

@@ -56,6 +56,7 @@ class Cfsr(IntFlag):
     INVPC = 1 << 18
     NOCP = 1 << 19
     UNALIGNED = 1 << 24
+    DIVBYZERO = 1 << 25
 
 
 class Hfsr(IntFlag):

@@ -13,7 +13,7 @@ from ralph_hil.sim.core.registers import PC, SP
 FIRST_WIDE_OPCODE = 0xE800
 
 
-def _instructions(address: int, code: bytes) -> Iterator[tuple[int, int, int]]:
+def instructions(address: int, code: bytes) -> Iterator[tuple[int, int, int]]:
     """Each one's address and two half-words; the second is 0 for a narrow one."""
     halves = (half for (half,) in struct.iter_unpack("<H", code))
     for first in halves:
@@ -51,7 +51,7 @@ class Inspector:
         """True if this straight-line code has something to check."""
         suspects = [
             (at, first, second)
-            for at, first, second in _instructions(address, code)
+            for at, first, second in instructions(address, code)
             if at not in self._checked
             and (_aligned_base(first, second) is not None or (not fpu_is_enabled and _uses_fpu(first, second)))
         ]

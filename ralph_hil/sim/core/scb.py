@@ -123,8 +123,9 @@ class SystemControl(Peripheral):
             cpu.priorities.event_on_pending = bool(value & SEVONPEND)
         elif offset == CCR:
             cpu.exceptions.may_return_to_thread_when_nested = bool(value & NONBASETHRDENA)
-            if value & (UNALIGN_TRP | DIV_0_TRP):
-                self.machine.note_unmodelled("the traps for unaligned access and division by zero (SCB CCR)")
+            cpu.trap_division_by_zero(bool(value & DIV_0_TRP))
+            if value & UNALIGN_TRP:
+                self.machine.note_unmodelled("the trap for unaligned access (SCB CCR)")
         elif offset == SHCSR:
             cpu.exceptions.enabled_faults = {fault for fault, bit in ENABLE_BITS.items() if value >> bit & 1}
         elif offset == CPACR:
