@@ -77,6 +77,50 @@ def test_with_no_frames_a_core_trapped_in_a_handler_fails(tmp_path):
     assert "stop in trap" in result.diagnosis
 
 
+GIVES_UP = '__attribute__((noinline)) void Error_Handler(void) { for (;;) __asm volatile(""); }'
+MASKED = '__asm volatile("cpsid i"); for (;;) {}'
+ASKS_SPI = "REG(0x40023844) |= 1 << 12; REG(0x40013000) = 0x344; REG(0x4001300C) = 0x9F; if (!REG(0x4001300C))"
+
+
+def asks_i2c(address):
+    pins = "REG(0x40023830) |= 2; REG(0x40020404) = 0xC0; REG(0x40020420) = 0x44 << 24; REG(0x40020400) |= 0xA << 12;"
+    bus = "REG(0x40023840) |= 1 << 21; REG(0x40005404) = 16; REG(0x4000541C) = 80; REG(0x40005400) = 1;"
+    start = f"REG(0x40005400) = 0x101; while (!(REG(0x40005414) & 1)) {{}} REG(0x40005410) = {address << 1};"
+    return f"{pins} {bus} {start} while (!(REG(0x40005414) & 0x402)) {{}} if (REG(0x40005414) & 0x400)"
+
+
+@pytest.mark.parametrize(
+    ("before", "verdict"),
+    [
+        ("Error_Handler();", "fail"),
+        (MASKED, "fail"),
+        ('__asm volatile("cpsid i; 1: nop; b 1b");', "fail"),
+        ("for (;;) {}", "pass"),
+    ],
+)
+def test_with_no_frames_firmware_that_has_given_up_fails(tmp_path, before, verdict):
+    result = gate_beacon(tmp_path, NO_FRAMES, extra=GIVES_UP, before=before)
+
+    assert (result.verdict, "come to a stop" in result.diagnosis) == (verdict, verdict == "fail")
+
+
+@pytest.mark.parametrize(
+    ("config", "before", "verdict", "named"),
+    [
+        (NO_FRAMES, ASKS_SPI, "error", "a chip on SPI1"),
+        (FIRMWARE + BEACON_FRAMES, ASKS_SPI, "error", "a chip on SPI1"),
+        (NO_FRAMES, asks_i2c(0x3C), "error", "the I2C chip at 0x3C"),
+        (NO_FRAMES + "boards: {sim: {i2c_devices: [0x3C]}}", asks_i2c(0x3C), "pass", ""),
+        (FIRMWARE, asks_i2c(0x45), "fail", "wrong I2C address"),
+    ],
+    ids=["spi", "spi with frames", "i2c", "i2c declared", "the sensor's address is wrong"],
+)
+def test_giving_up_for_want_of_a_chip_that_the_board_lacks_is_no_verdict(tmp_path, config, before, verdict, named):
+    result = gate_beacon(tmp_path, config, extra=GIVES_UP, before=f"{before} Error_Handler();")
+
+    assert (result.verdict, named in result.diagnosis) == (verdict, True), result.diagnosis
+
+
 def test_with_no_frames_an_idle_usb_interrupt_changes_no_verdict(tmp_path):
     usb = "REG(0x40023834) |= 1 << 7; REG(0x50000008) = 1; REG(0xE000E108) = 1 << 3;"
 

@@ -63,7 +63,7 @@ class FramesStage:
             self._require_modelled(board, judgement)
         trouble = self._inspector.crash() or self._wrong_frames(judgement) or self._missing_text()
         if not (trouble or judgement):
-            trouble = self._inspector.dead_end(in_handler=True)
+            trouble = self._inspector.dead_end()
         if board and (forbidden := forbidden_set_up(board)):
             trouble = trouble.because(trouble.cause, forbidden.cause) if trouble else forbidden
         if trouble:
@@ -85,8 +85,6 @@ class FramesStage:
 
     def _passed(self, judgement: Judgement | None) -> Finding:
         summary = judgement.summary if judgement else f"Ran for {self._window_s:g} s with no fault and no reset."
-        if not judgement and (dead_end := self._inspector.dead_end(in_handler=False)):
-            summary += f" {dead_end.seen}"
         if self._pattern:
             summary += f" The console matched '{self._pattern}'."
         notes = list(judgement.notes) if judgement else []

@@ -3,7 +3,7 @@
 from ralph_hil.config.virtual import VirtualBoard
 from ralph_hil.sim.chip import Chip
 from ralph_hil.sim.devices.cable import Cable
-from ralph_hil.sim.devices.i2c_bus import I2cBus
+from ralph_hil.sim.devices.i2c_bus import NOBODY, I2cBus
 from ralph_hil.sim.devices.i2c_wire import I2cWire
 from ralph_hil.sim.devices.progress import Progress
 from ralph_hil.sim.devices.register_file import RegisterFile
@@ -12,6 +12,7 @@ from ralph_hil.sim.peripheral import ResetCause
 from ralph_hil.sim.peripherals.base import Remarks
 from ralph_hil.sim.peripherals.gpio import Mode
 from ralph_hil.sim.peripherals.signature import write_signature
+from ralph_hil.sim.peripherals.spi import Spi
 from ralph_hil.sim.peripherals.stm32f407 import Stm32f407
 
 RESETS_KEPT = 1000
@@ -36,6 +37,7 @@ class Board:
         self._mcu.connect_serial(self.cable)
         self._mcu.connect_i2c(self._wire)
         self._progress = Progress(chip)
+        self._started_s = 0.0
         self.i2c.on_address = self.cable.on_binary_data = self._note_work
         self._power_up()
 
@@ -76,6 +78,18 @@ class Board:
     def stuck_on_unmodelled(self) -> str | None:
         return self._progress.stuck_on_unmodelled()
 
+    def absent_part(self, uses_sensor: bool) -> str | None:
+        """The chip that the firmware spoke to last, if this board has no such chip."""
+        last = self.i2c.transfers[-1] if self.i2c.transfers else None
+        spi = max((each for each in self._mcu.peripherals if isinstance(each, Spi)), key=lambda spi: spi.last_answer_s)
+        if spi.last_answer_s > max(self._progress.last_work_s, self._started_s):
+            return f"a chip on {spi.name}"
+        # Where the sensor is wanted and has never answered, another address is a wrong one.
+        is_sensor_found = any(each.address_byte >> 1 == self.sensor.address for each in self.i2c.transfers)
+        if last and NOBODY in last.problem and (is_sensor_found or not uses_sensor):
+            return f"the I2C chip at 0x{last.address_byte >> 1:02X}, not listed in `i2c_devices`"
+        return None
+
     def shows_life(self) -> bool:
         """Whether the firmware has lately sent a byte or moved a pin. A banner at start-up does not count."""
         last_output_s = max(self.cable.last_output_s, *(pin.port.last_output_s for pin in self.pins.values()))
@@ -100,6 +114,7 @@ class Board:
         self.resets.append((self.time_s, cause))
         del self.resets[:-RESETS_KEPT]
         if self.chip.reset_by_debugger:
+            self._started_s = self.time_s
             self.violations.clear()
             self._hints.clear()
             self.i2c.transfers.clear()

@@ -19,6 +19,7 @@ from ralph_hil.gate.diagnosis.source_map import SourceMap
 from ralph_hil.gate.diagnosis.stm32f4 import Stm32f4
 from ralph_hil.gate.diagnosis.trouble import Trouble
 from ralph_hil.gate.diagnosis.uart import Uart, any_uart_in_use, uarts_in_question
+from ralph_hil.gate.diagnosis.virtual_limits import require_modelled, require_parts
 from ralph_hil.gate.watch import Watch
 
 _LOOKS = 5
@@ -26,7 +27,9 @@ _BETWEEN_LOOKS_S = 0.0137  # no multiple of a tick
 _NEXT_FAULT_S = 0.1
 _OVERFLOW_HOOK = re.compile("stack_?overflow|stack_chk_fail", re.IGNORECASE)
 _SLOWNESS_PERIODS, _SLOWNESS_WALL_S = 7, 10.0
-_BRANCH_TO_ITSELF = 0xE7FE
+_BRANCH_TO_ITSELF, _NOP_LOOP = 0xE7FE, (0xBF00, 0xE7FD)
+_GIVING_UP = re.compile("error_?handler|assert|panic|fatal|abort|stack_?overflow|malloc_?failed", re.IGNORECASE)
+_GAVE_UP = "a call failed or an assertion did not hold, and the firmware gave up. See who called it."
 _FIRST_IRQ = 16
 _SYSTEM_HANDLERS = {2: "NMI", 11: "SVC", 14: "PendSV", 15: "SysTick"}
 _CONSOLE_LINES = 5
@@ -82,6 +85,7 @@ class Inspector:
     def silence(self, trouble: Trouble) -> Trouble:
         looks = self._look_repeatedly()
         core = self._usual(looks)
+        self._rule_out_virtual_board(core)
         never_began = self.chip.is_present and not any_uart_in_use(self.chip)
         certain = [
             stack_overflow(self._connection.probe, core, self._sources),
@@ -97,13 +101,30 @@ class Inspector:
         located = Trouble(f"{seen}{core.place(self._sources)}.", details=trouble.details)
         return located.because(*causes).with_details(*self._set_up(), *self._console(), *self.bus_log())
 
-    def dead_end(self, in_handler: bool) -> Trouble | None:
-        """The core on a branch to itself: in a handler, or else with interrupts masked."""
-        core = look_at_core(self._connection.probe)
-        is_cut_off = core.exception if in_handler else core.primask
-        if not is_cut_off or (self._image.word_at(core.pc - 2) or 0) >> 16 != _BRANCH_TO_ITSELF:
+    def dead_end(self) -> Trouble | None:
+        """The core in an empty loop: in a handler, with interrupts masked, or where firmware goes to give up."""
+        looks = self._look_repeatedly()
+        core = self._usual(looks)
+        if not self._has_given_up(core) and not (core.exception and all(map(self._is_in_empty_loop, looks))):
             return None
-        return Trouble(f"The core has come to a stop in {core.place(self._sources)}.", self._stuck_in_handler([core]))
+        self._rule_out_virtual_board(core)
+        cause = self._stuck_in_handler(looks) or self._overflow_hook(core) or _GAVE_UP
+        trouble = Trouble(f"The core has come to a stop in {core.place(self._sources)}.", cause)
+        return trouble.with_details(*self._console(), *self.bus_log())
+
+    def _has_given_up(self, core: HaltedCore) -> bool:
+        name = self._sources.describe(core.pc).partition(" (")[0]
+        return self._is_in_empty_loop(core) and bool(core.primask or _GIVING_UP.search(name))
+
+    def _rule_out_virtual_board(self, core: HaltedCore) -> None:
+        """Firmware may give up for want of something that this board lacks."""
+        if (board := self._connection.virtual) and self._has_given_up(core):
+            require_modelled(board)
+            require_parts(board, self._watch.expects_measurement, core.place(self._sources))
+
+    def _is_in_empty_loop(self, core: HaltedCore) -> bool:
+        before, here, after = ((self._image.word_at(core.pc + offset - 2) or 0) >> 16 for offset in (-2, 0, 2))
+        return here == _BRANCH_TO_ITSELF or _NOP_LOOP in ((before, here), (here, after))
 
     def bus_log(self) -> list[str]:
         return sensor_bus.recent_traffic(self._connection.virtual) if self._connection.virtual else []

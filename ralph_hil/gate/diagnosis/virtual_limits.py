@@ -22,6 +22,14 @@ def require_modelled(board: "Board", only_if_still_waiting: bool = False) -> Non
         raise VirtualLimitError(what, "This says nothing about the firmware. Gate it on a real board.")
 
 
+def require_parts(board: "Board", uses_sensor: bool, place: str) -> None:
+    if part := board.absent_part(uses_sensor):
+        raise VirtualLimitError(
+            f"The firmware gave up in {place} after asking {part}, which the virtual board does not have.",
+            "This says nothing about the firmware. Gate it on a real board.",
+        )
+
+
 def require_exact_timing(board: "Board", judgement: Judgement, period_s: float) -> None:
     could_be_right = _LOOP_SHARES[0] <= (judgement.mean_period_s or 0) / period_s <= _LOOP_SHARES[1]
     if judgement.fails_only_on_timing and could_be_right and (loop := board.timing_is_approximate()):

@@ -16,21 +16,21 @@ class Progress:
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
         self._first_work_s: dict[str, float] = {}
-        self._last_work_s = -1.0
+        self.last_work_s = -1.0
 
     def forget_firmware(self) -> None:
         self._first_work_s.clear()
 
     def note_work(self) -> None:
-        self._last_work_s = self._chip.time_s
+        self.last_work_s = self._chip.time_s
         wait = self._chip.stuck_on_unmodelled()
         if wait and len(self._first_work_s) < WAITS_KEPT:
-            self._first_work_s.setdefault(wait, self._last_work_s)
+            self._first_work_s.setdefault(wait, self.last_work_s)
 
     def stuck_on_unmodelled(self) -> str | None:
         wait = self._chip.stuck_on_unmodelled()
         if wait not in self._first_work_s:
             return wait
-        went_on_meanwhile = self._last_work_s > self._first_work_s[wait] + IN_FLIGHT_S
-        went_on_afterwards = self._last_work_s > self._chip.last_waited_s
+        went_on_meanwhile = self.last_work_s > self._first_work_s[wait] + IN_FLIGHT_S
+        went_on_afterwards = self.last_work_s > self._chip.last_waited_s
         return None if went_on_meanwhile or went_on_afterwards else wait

@@ -1,5 +1,6 @@
 """Sensirion SHT3x-DIS humidity and temperature sensor (datasheet version 6)."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ SPAN_C = 175.0
 SERIAL_NUMBER = (0x0A1B, 0x2C3D)
 GENERAL_CALL_RESET = 0x06
 READINGS_KEPT = 4096
+
+WRONG_CRC_BITS = (0x01, 0x80, 0x5A)  # in turn, so that a check of only some bits lets one through
 
 Corruption = Literal["temperature", "humidity"] | None
 
@@ -54,9 +57,9 @@ def _ticks(fraction: float) -> int:
     return round(min(max(fraction, 0.0), 1.0) * FULL_SCALE)
 
 
-def _word(value: int, *, corrupt: bool = False) -> bytes:
+def _word(value: int, wrong_bits: int = 0) -> bytes:
     data = value.to_bytes(2, "big")
-    return data + bytes([_crc8(data) ^ (0x5A if corrupt else 0)])
+    return data + bytes([_crc8(data) ^ wrong_bits])
 
 
 class Sht3x(I2cDevice):
@@ -72,6 +75,7 @@ class Sht3x(I2cDevice):
         self._temperature_c = 23.5
         self._humidity_percent = 45.0
         self._corrupt_crc: Corruption = None
+        self._wrong_bits = itertools.cycle(WRONG_CRC_BITS)
         self._present = True
         self._restart()
         self._busy_until_s = 0.0
@@ -103,6 +107,7 @@ class Sht3x(I2cDevice):
     def corrupt_crc(self, value: Corruption) -> None:
         self._catch_up()
         self._corrupt_crc = value
+        self._wrong_bits = itertools.cycle(WRONG_CRC_BITS)
 
     @property
     def present(self) -> bool:
@@ -252,8 +257,8 @@ class Sht3x(I2cDevice):
             return self._refuse("it has no new measurement to give")
         corrupt = self._result.corrupt_crc or self._corrupt_crc
         given = replace(self._result, time_s=self._now_s() + self.stretch_s(), corrupt_crc=corrupt)
-        self._outgoing.extend(_word(given.raw_temperature, corrupt=corrupt == "temperature"))
-        self._outgoing.extend(_word(given.raw_humidity, corrupt=corrupt == "humidity"))
+        self._outgoing.extend(_word(given.raw_temperature, next(self._wrong_bits) if corrupt == "temperature" else 0))
+        self._outgoing.extend(_word(given.raw_humidity, next(self._wrong_bits) if corrupt == "humidity" else 0))
         self.readings.append(given)
         self._result = None
         return True

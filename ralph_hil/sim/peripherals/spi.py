@@ -20,6 +20,7 @@ class Spi(Peripheral):
         super().__init__(machine, name, base)
         self._irq = irq
         self._tx_request, self._rx_request = tx, rx
+        self.last_answer_s = -1.0
 
     def reset(self) -> None:
         super().reset()
@@ -31,6 +32,7 @@ class Spi(Peripheral):
             self.machine.read_unmodelled(f"{self.name} as a slave or in I2S mode")
         elif offset == DR and self.registers[SR] & RXNE:
             self.machine.read_unmodelled(f"an answer from a device on {self.name}")
+            self.last_answer_s = self.machine.time_s
             self.registers[SR] &= ~RXNE
             self.machine.changed()
             self._update()
