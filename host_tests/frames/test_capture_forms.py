@@ -91,6 +91,11 @@ UNTIMED = {name: write(DATA) for name, write in ANY_BYTES.items()} | {
     "words": DATA.hex(" ", -4),
     "title and comments": "Bench 2, exported 2024-03-05 10:21\n\n" + per_frame("{hex}  # frame {n}\n") + "End\n",
     "labels": per_frame("Frame {n}: {hex}\n"),
+    "line numbers": per_frame("{n} {hex}\n"),
+    "milliseconds": per_frame("{n}250 {hex}\n").replace("0250", "250", 1),
+    "milliseconds from 1000, with a title": "tick, data\n" + per_frame("1{n:02}000, {hex}\n"),
+    "CSV with an index": "Index,Value\n" + "".join(f"{n},0x{byte:02X}\n" for n, byte in enumerate(DATA)),
+    "decimal CSV with an index": "No;Data\n" + "".join(f"{n + 1};{byte}\n" for n, byte in enumerate(DATA)),
     "directions": per_frame("TX：01 03 00 00\nRX：{hex}\n"),
     "tio": "[11:18:07.209] Connected\n" + per_frame("{hex} ") + "\n[11:19:00.000] Disconnected\n",
     "PuTTY of hex": PUTTY + per_frame("{hex}\n"),
@@ -169,6 +174,11 @@ def test_raw_bytes_are_not_taken_for_text(read, data):
     assert read(PUTTY.encode() + data)[0] == data
 
 
+def test_rising_first_bytes_and_hours_are_no_line_numbers(read):
+    assert read("".join(f"{hour}:00:00 AA 04 09\n" for hour in (8, 9, 10)))[1] == [28800, 32400, 36000]
+    assert read("10 AA 04\n11 09 C4\n12 0F A0\n")[0] == bytes.fromhex("10AA04 1109C4 120FA0")
+
+
 @pytest.mark.parametrize("separator", ["", " ", ", 0x"])
 def test_one_line_longer_than_any_buffer(read, separator):
     assert read(separator.join(f"{byte:02x}" for byte in DATA * 700))[0] == DATA * 700
@@ -199,6 +209,7 @@ TWO_CHANNELS = "name,type,start_time,duration,data\nRX,data,0.1,0,0x01\nTX,data,
         ("-> AA 04 09\n<- AA 04 09\n", "either could mean received"),
         ("0000000 252 004 007 320\n0000004\n", "not in hex"),
         ("AA 04 09 C4\nAA 04 ??\n", ":2: '..' is not hex"),
+        ("".join(f" {words(chunk)}\n" for _, chunk in rows(DATA)), ":1: .* only with their bytes swapped"),
         ("TX: AA 04 09\n", "every line is marked as sent"),
         ("[10:21:17.970]收←◆".encode("gbk") + frame(), "saved in text mode"),
         (TWO_CHANNELS, "more than one channel"),

@@ -24,6 +24,7 @@ _HEAD_LINES = 400
 _PUTTY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?=~[=~]+ PuTTY log [^\r\n]*(?:\r\n?|\n)")
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _SSCOM_RECEIVED = re.compile(r"\[[\d:.]+\].{1,3}←◆")
+_WORDS = re.compile(r"\s*(?:(?:[0-9A-Fa-f]{4}){1,2}(?:\s+|$))*")
 _CONTAINERS = {
     b"PK\x03\x04": "a zip archive, such as a Saleae .sal, sigrok .sr or Excel file",
     b"<SALEAE>": "Saleae's binary export of samples",
@@ -82,6 +83,7 @@ class CaptureFile:
         if is_binary and not is_llcom(head):
             _refuse_log_saved_as_text(head)
             return None
+        _refuse_swapped_words(head, layout)
         return (
             OwnCapture.recognise(head)
             or AnalyserCsv.recognise(head, channel)
@@ -92,8 +94,7 @@ class CaptureFile:
 
     def _has_raw_frames(self, layout: Layout) -> bool:
         """One could be chance: the text column of a dump, or two Chinese characters."""
-        frames = sum(len(run) for run in StreamDecoder(layout).split(self._head) if isinstance(run, list))
-        return layout.crc is not None and frames > 1 + len(self._head) // (64 * layout.size)
+        return layout.crc is not None and _count_frames(self._head, layout) > 1 + len(self._head) // (64 * layout.size)
 
 
 @contextmanager
@@ -112,6 +113,19 @@ def open_capture(path: Path, layout: Layout, *, channel: str | None = None, raw:
 
 def _unreadable(path: Path, error: OSError) -> UsageError:
     return UsageError(f"Cannot read {path}: {error.strerror or error}.", "Check the path and its permissions.")
+
+
+def _count_frames(data: bytes, layout: Layout) -> int:
+    return sum(len(run) for run in StreamDecoder(layout).split(data) if isinstance(run, list))
+
+
+def _refuse_swapped_words(head: list[Line], layout: Layout) -> None:
+    """`od -An -x` prints little-endian words, and nothing tells that from firmware that swaps its bytes."""
+    if all(_WORDS.fullmatch(line.text) for line in head):
+        words = [bytes.fromhex(word) for line in head for word in line.text.split()]
+        if _count_frames(b"".join(word[::-1] for word in words), layout) > _count_frames(b"".join(words), layout):
+            problem = "these words hold frames only with their bytes swapped, as od -x and hexdump print them"
+            raise LineError(head[0], problem, REDUMP)
 
 
 def _refuse_log_saved_as_text(head: list[Line]) -> None:

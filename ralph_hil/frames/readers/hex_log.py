@@ -29,6 +29,8 @@ _DIRECTION = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _LABEL = re.compile(r"\s*\d+:\s(?!.*:)|(?=[^:\]=]*[^\s\dA-Fa-fXx:\]=,;|-]).{1,80}[:\]=]\s*|\s*\[\d+\]")
+_LEADING_NUMBER = re.compile(r"\s*(\d{1,15})(?: ?ms)?[\s,;:|]+(?=\S)")
+_NUMBERED_LINES, _NUMBERED_LINES_IF_LIKE_BYTES = 3, 12
 _HEX_LINE = "HEX:"
 _LLCOM_RECEIVED = re.compile(r"\[[\d/:. -]+\] *→")
 
@@ -46,7 +48,8 @@ class HexLog(Reader):
 
     def __init__(self, head: Sequence[Line]) -> None:
         super().__init__()
-        entries = [_entry(line, Clock()) for line in head]
+        self._is_numbered = _is_numbered(head)
+        entries = [_entry(line, Clock()) for line in self._without_numbers(head)]
         self._only_hex_lines = is_llcom(head)
         self._is_decimal = _is_decimal([entry.payload for entry in entries])
         self._is_timed = self._has_times(entries)
@@ -55,6 +58,8 @@ class HexLog(Reader):
 
     @classmethod
     def recognise(cls, head: Sequence[Line]) -> Self | None:
+        if _is_numbered(head):
+            return cls(head)
         payloads = [_entry(line, Clock()).payload for line in head]
         is_all_hex = bool(payloads) and all(parse_hex(payload) is not None for payload in payloads)
         return cls(head) if is_all_hex or _is_decimal(payloads) or any(map(looks_like_data, payloads)) else None
@@ -64,7 +69,7 @@ class HexLog(Reader):
         time_s: float | None = None
         is_sent = was_stamped = has_received = False
         last_sent: Line | None = None
-        for line in lines:
+        for line in self._without_numbers(lines):
             entry = _entry(line, clock)
             self._check_arrow(entry)
             if entry.time_s is not None or entry.is_sent is not None:
@@ -80,6 +85,13 @@ class HexLog(Reader):
                 yield time_s if self._is_timed and was_stamped else None, data
         if last_sent and not has_received:
             raise LineError(last_sent, "every line is marked as sent", "Save what the terminal received.")
+
+    def notes(self) -> list[str]:
+        numbered = ["Each line starts with a rising number, which was taken for neither a byte nor a time."]
+        return (numbered if self._is_numbered else []) + super().notes()
+
+    def _without_numbers(self, lines: Iterable[Line]) -> Iterable[Line]:
+        return map(_without_number, lines) if self._is_numbered else lines
 
     def _data(self, entry: _Entry) -> bytes | None:
         if not entry.payload or (self._only_hex_lines and not entry.line.text.startswith(_HEX_LINE)):
@@ -137,6 +149,26 @@ def _entry(line: Line, clock: Clock) -> _Entry:
     is_sent = any(match[group] for group in ("sscom_sent", "assistant_sent", "sent", "arrow_sent"))
     later_s, rest = clock.split(rest[match.end() :]) if time_s is None else (time_s, rest[match.end() :])
     return _Entry(line, later_s, is_sent, (match["unclear"] or "")[:2], without_comments(rest).strip())
+
+
+def _without_number(line: Line) -> Line:
+    match = _LEADING_NUMBER.match(line.text)
+    return Line(line.number, line.text[match.end() :]) if match else line
+
+
+def _is_numbered(head: Sequence[Line]) -> bool:
+    """Each line of bytes starts with an index, or with a time in a unit that the file does not give."""
+    unstamped = (line for line in head if Clock().split(line.text)[0] is None)
+    lines = [line for line in unstamped if _holds_bytes(_without_number(line).text)]
+    numbers = [match[1] for line in lines if (match := _LEADING_NUMBER.match(line.text))]
+    is_like_bytes = all(len(number) == 2 for number in numbers)
+    values = list(map(int, numbers))
+    enough = _NUMBERED_LINES_IF_LIKE_BYTES if is_like_bytes else _NUMBERED_LINES
+    return len(numbers) == len(lines) and len(set(values)) >= enough and values == sorted(values)
+
+
+def _holds_bytes(text: str) -> bool:
+    return bool(parse_hex(text) or parse_decimal(text))
 
 
 def _is_decimal(payloads: Sequence[str]) -> bool:
