@@ -95,7 +95,7 @@ UNTIMED = {name: write(DATA) for name, write in ANY_BYTES.items()} | {
     "milliseconds": per_frame("{n}250 {hex}\n").replace("0250", "250", 1),
     "milliseconds from 1000, with a title": "tick, data\n" + per_frame("1{n:02}000, {hex}\n"),
     "CSV with an index": "Index,Value\n" + "".join(f"{n},0x{byte:02X}\n" for n, byte in enumerate(DATA)),
-    "decimal CSV with an index": "No;Data\n" + "".join(f"{n + 1};{byte}\n" for n, byte in enumerate(DATA)),
+    "decimal CSV with an index": "No;Data\n" + "".join(f'"{n + 1}";"{byte}"\n' for n, byte in enumerate(DATA)),
     "directions": per_frame("TX：01 03 00 00\nRX：{hex}\n"),
     "tio": "[11:18:07.209] Connected\n" + per_frame("{hex} ") + "\n[11:19:00.000] Disconnected\n",
     "PuTTY of hex": PUTTY + per_frame("{hex}\n"),

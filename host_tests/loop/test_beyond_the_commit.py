@@ -117,6 +117,7 @@ def test_ignored_code_that_is_generated_unused_or_the_users_holds_nothing_up(any
     rig.agent("""
         work; mkdir -p tmp; echo junk > tmp/try-$ID.c; echo 1 > src/$ID.csv; echo >> src/local.h
         printf '#include "local.h"\\n#include "%s_table.h"\\n' $ID >> src/$ID.c
+        echo '#include "api.h"' >> src/$ID.c; touch src/api.h; cp src/api.h tmp
         make build; claim
     """)
     assert (rig.run().code, rig.copy.messages()[1:]) == (0, subjects(1, 2))

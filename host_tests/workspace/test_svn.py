@@ -149,6 +149,17 @@ def test_a_commit_that_only_the_server_saw_is_not_made_twice(svn):
     assert svn.copy.messages() == ["more", "story"]
 
 
+def test_such_a_commit_is_caught_up_with_beside_the_project_too(svn):
+    svn.copy.write({"Makefile": "VPATH = ../common\n", "../common/crc.c": "old\n", "../common/gone.c": "old\n"})
+    svn.copy.commit_all("more")
+    svn.begin()
+    (svn.root / "../common/gone.c").unlink()
+    svn.copy.write({"src/main.c": "changed\n", "../common/crc.c": "new\n", "../common/new/a.c": "new\n"})
+    svn.copy.install_hook("post-commit", "kill -9 $PPID")
+    assert (svn.commit(), svn.copy.status()) == ("r3", [])
+    assert read_tree(svn.copy.checkout() / "../common") == {"crc.c": b"new\n", "new/a.c": b"new\n"}
+
+
 def test_a_missing_server_and_an_unversioned_project_are_found_early(svn):
     write(svn.root, {"other/boards.yaml": ""})
     with pytest.raises(UsageError, match="not under version control"):

@@ -79,6 +79,8 @@ class Comparison:
         new = {path for path in new if not (self.is_from_build(path) or self._looks_generated(path))}
         if not new:
             return set()
+        committable = set(map(name_of, (*snapshot.files, *paths)))
+        new = {path for path in new if name_of(path) not in committable}  # A build may copy headers.
         with_sources = {folder_of(path) for path in snapshot.files if suffix_of(path) in SOURCE_SUFFIXES}
         code = self._code_of(paths)
         needed = {path for path in new if _mentions(code, name_of(path))}

@@ -29,7 +29,7 @@ _DIRECTION = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _LABEL = re.compile(r"\s*\d+:\s(?!.*:)|(?=[^:\]=]*[^\s\dA-Fa-fXx:\]=,;|-]).{1,80}[:\]=]\s*|\s*\[\d+\]")
-_LEADING_NUMBER = re.compile(r"\s*(\d{1,15})(?: ?ms)?[\s,;:|]+(?=\S)")
+_LEADING_NUMBER = re.compile(r'\s*"?(\d{1,15})(?: ?ms)?"?[\s,;:|]+(?=\S)')
 _NUMBERED_LINES, _NUMBERED_LINES_IF_LIKE_BYTES = 3, 12
 _HEX_LINE = "HEX:"
 _LLCOM_RECEIVED = re.compile(r"\[[\d/:. -]+\] *→")
