@@ -1,6 +1,5 @@
 """The board says when a verdict would be about itself and not about the firmware."""
 
-import gc
 import signal
 import time
 
@@ -131,12 +130,24 @@ def test_ctrl_c_is_never_swallowed_by_a_callback():
     try:
         for _ in range(10):
             running = Running(image)
-            gc.collect()  # Python itself drops an exception that lands in a finalizer.
             with pytest.raises(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
                 running.run(2)
     finally:
         signal.signal(signal.SIGVTALRM, previous)
+
+
+@pytest.mark.parametrize("loop", ["for (;;) passes++;", 'SYST_CTRL = 0; for (;;) ASM("wfi");'], ids=["busy", "asleep"])
+def test_ctrl_c_is_not_swallowed_by_a_finalizer(loop):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    running = Running(Wait(loop).compile(period_ms=1)).run()
+    running.chip.timer(Interrupted).start(0.001)
+    with pytest.raises(KeyboardInterrupt):
+        running.run()
+    running.run()
 
 
 def test_another_version_of_unicorn_is_refused_with_the_remedy(monkeypatch):

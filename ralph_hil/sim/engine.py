@@ -8,6 +8,7 @@ import ctypes
 import functools
 import struct
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
@@ -290,14 +291,17 @@ class Engine:
     def guarding_callbacks(self) -> Iterator[None]:
         """Make `run` raise what a callback raised. ctypes would print it and go on.
 
-        A `try` in the callback is not enough: Ctrl-C is raised on entering it, before its first statement.
+        A `try` in the callback is not enough: Ctrl-C is raised on entering it, before its first statement. Python
+        also drops a Ctrl-C that lands in a finalizer, and each saved context has one.
         """
-        previous = sys.unraisablehook
+        previous, thread = sys.unraisablehook, threading.get_ident()
 
         def keep(unraisable: "sys.UnraisableHookArgs") -> None:
             if self.begun.value and "ctypes callback" in (unraisable.err_msg or ""):
                 self._failure = self._failure or unraisable.exc_value
                 self._stop()
+            elif isinstance(unraisable.exc_value, KeyboardInterrupt) and threading.get_ident() == thread:
+                self._failure = self._failure or unraisable.exc_value
             else:
                 previous(unraisable)
 
@@ -307,6 +311,8 @@ class Engine:
         finally:
             if sys.unraisablehook is keep:
                 sys.unraisablehook = previous
+        if self._failure:
+            self._raise_failure()
 
 
 def _new_unicorn() -> Any:
