@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 
@@ -17,3 +18,9 @@ def isolated_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RALPH_STATE_DIR", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+@pytest.fixture
+def forked_board_work(monkeypatch):
+    """For gates that use no USB. Once any test has started libusb, each would wait for a new child's imports."""
+    monkeypatch.setattr("ralph_hil.bench.worker._can_fork", lambda: sys.platform == "linux")

@@ -117,6 +117,7 @@ def test_an_unknown_tool_is_refused_with_the_choices():
         make_agent("claud")
 
 
+@pytest.mark.slow
 def test_a_timeout_still_learns_the_cost(install, turn):
     aborted = s.claude_result("", is_error=True, terminal_reason="aborted_tools")
     agent = install("claude", f"report() {{ {printing(aborted)}; exit 0; }}; trap report INT; sleep 200 & wait")

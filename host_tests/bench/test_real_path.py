@@ -150,6 +150,7 @@ def test_firmware_that_took_the_swd_pins_is_replaced_under_reset_with_no_mass_er
             assert b"new\n" in listen(board, PATIENCE_S, until=b"new\n")
 
 
+@pytest.mark.slow
 def test_a_chip_that_answers_nothing_is_power_cycled_once(sim, tmp_path):
     def dead_until_cycled(request, _address, forward):
         is_dead = request["request"].startswith(("read_dp", "write_dp")) and not (tmp_path / "cycled").exists()

@@ -141,6 +141,7 @@ def test_a_missing_port_leaves_an_earlier_capture_alone(verify, tmp_path):
     assert (tmp_path / "a.txt").read_text() == "yesterday"
 
 
+@pytest.mark.slow
 def test_the_virtual_board_boots_the_built_image_and_its_capture_replays(verify, tmp_path):
     (tmp_path / "boards.yaml").write_text(f"firmware: {{build: make, image: '{fixture_image()}'}}")
     code, result = verify("--board", "sim", "--save", "a.txt", "--json")

@@ -207,11 +207,13 @@ WRONG = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RIGHT)
 def test_right_firmware_passes_under_every_seed(name):
     assert {play(RIGHT[name](), seed) for seed in SEEDS} == {None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRONG)
 def test_wrong_firmware_fails_under_every_seed_with_its_cause(name):
     make, cause = WRONG[name]

@@ -14,6 +14,8 @@ from ralph_hil.cli.app import main
 from ralph_hil.gate import evidence
 from ralph_hil.gate.model import HIL, Check, Verdict
 
+pytestmark = pytest.mark.usefixtures("forked_board_work")
+
 FIRMWARE = "firmware: {build: 'false', image: fw.elf}\n"
 NO_FRAMES = FIRMWARE + "frames: none\n"
 CAN_CLOCK, CAN_STATUS = "REG(0x40023840) |= 1 << 25;", "REG(0x40006404)"

@@ -16,22 +16,22 @@ def _maker(kind, tmp_path_factory):
 
 
 @pytest.fixture(params=["git", "svn"])
-def each_vcs(request, tmp_path_factory):
+def each_vcs(request, tmp_path_factory, forked_board_work):
     """Makes a Rig, for behaviour that rests on version control."""
     yield from _maker(request.param, tmp_path_factory)
 
 
 @pytest.fixture(params=["git", pytest.param("svn", marks=pytest.mark.slow)])
-def any_vcs(request, tmp_path_factory):
+def any_vcs(request, tmp_path_factory, forked_board_work):
     """Makes a Rig, for behaviour that should not differ."""
     yield from _maker(request.param, tmp_path_factory)
 
 
 @pytest.fixture
-def git(tmp_path_factory):
+def git(tmp_path_factory, forked_board_work):
     yield from _maker("git", tmp_path_factory)
 
 
 @pytest.fixture
-def svn(tmp_path_factory):
+def svn(tmp_path_factory, forked_board_work):
     yield from _maker("svn", tmp_path_factory)

@@ -123,6 +123,7 @@ def test_a_missing_agent_is_named_before_anything_changes(git, monkeypatch):
     assert "claude: command not found" in result.output
 
 
+@pytest.mark.slow
 def test_max_cost_stops_the_run_and_is_refused_where_no_cost_is_known(git, as_claude):
     rig = git(3)
     assert (rig.run("--max-cost", "1").code, rig.turns()) == (2, [])

@@ -44,6 +44,7 @@ def test_a_story_that_needs_an_edit_beside_the_project_is_held_and_then_committe
     assert {name: rig.copy.read(name) for name in mine} == mine
 
 
+@pytest.mark.slow
 def test_a_blocked_storys_edits_beside_the_project_are_set_aside(each_vcs):
     rig = each_vcs(2, SHARED, subfolder="products/fw")
     rig.copy.write({"../../common/mine.c": "int mine;\n", "../../common/new.h": "mine\n"})
@@ -61,6 +62,7 @@ def test_a_blocked_storys_edits_beside_the_project_are_set_aside(each_vcs):
     assert "+++ b/common/added.c" in rig.patches()
 
 
+@pytest.mark.slow
 def test_what_the_build_writes_beside_the_project_holds_nothing_up(each_vcs):
     makefile = FILES["Makefile"].replace(
         "-p build\n", "-p build; echo $$$$ > ../release/fw.hex; touch ../release/a.o\n"
@@ -70,6 +72,7 @@ def test_what_the_build_writes_beside_the_project_holds_nothing_up(each_vcs):
     assert (rig.run().code, rig.copy.messages()) == (0, subjects(1, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_added", [True, False], ids=["added-by-hand", "left-ignored"])
 def test_a_new_source_that_an_ignore_rule_hides_holds_the_commit(each_vcs, is_added):
     rig = each_vcs()
@@ -101,6 +104,7 @@ def test_an_agent_may_mend_the_ignore_rule(git):
     sh(rig.copy.checkout(), "make", "build")
 
 
+@pytest.mark.slow
 def test_a_blocked_storys_ignored_source_does_not_break_the_next(any_vcs):
     rig = any_vcs(2)
     ignore(rig, "debug*")
@@ -109,6 +113,7 @@ def test_a_blocked_storys_ignored_source_does_not_break_the_next(any_vcs):
     assert (rig.states(), "+broken" in rig.patches()) == (["blocked", "passed"], True)
 
 
+@pytest.mark.slow
 def test_ignored_code_that_is_generated_unused_or_the_users_holds_nothing_up(any_vcs):
     makefile = FILES["Makefile"].replace("build:\n", "build: $(patsubst %.csv,%_table.h,$(wildcard src/*.csv))\n")
     rig = any_vcs(2, {"Makefile": makefile + "%_table.h: %.csv\n\techo > $@\n"})

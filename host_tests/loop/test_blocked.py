@@ -64,6 +64,7 @@ def test_an_impossible_backlog_is_refused_by_name(git, stories, named):
     assert named in result.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answers", "states", "is_in_place"),
     [("what?\ns\n", ["blocked", "passed"], False), ("p\n", ["open", "open"], True), ("", ["open", "open"], True)],

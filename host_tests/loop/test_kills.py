@@ -151,6 +151,7 @@ def kill_at(make, side, step):
     return resumed(rig) if driver.exitcode else None
 
 
+@pytest.mark.slow
 def test_a_kill_at_a_seeded_journal_step_changes_nothing(git):
     chance = random.Random(SEED)
     assert kill_at(git, chance.choice(SIDES), chance.randint(5, 30)) == undisturbed(git)

@@ -44,6 +44,7 @@ def test_a_story_in_a_file_with_the_users_edits_is_held_for_their_word(each_vcs)
     assert rig.added() == {"src/main.c", "src/US-1.c", "src/US-2.c"}
 
 
+@pytest.mark.slow
 def test_what_the_user_does_between_runs_stays_theirs(each_vcs):
     rig = each_vcs()
     rig.agent("work; first || claim")
@@ -64,6 +65,7 @@ def test_a_property_set_between_runs_stays(svn):
     assert (rig.run().code, rig.copy.run("propget", "owner", ".").strip()) == (0, "me")
 
 
+@pytest.mark.slow
 def test_a_fresh_checkout_of_each_commit_equals_what_was_gated(each_vcs):
     gated = {"run": 'tar cf "$(dirname "$PWD")/out/gated-$(ls src | wc -l | tr -d " ").tar" src'}
     rig = each_vcs([story(1, checks=[gated]), story(2)])
@@ -89,6 +91,7 @@ def test_a_fresh_checkout_of_each_commit_equals_what_was_gated(each_vcs):
         sh(checkout, "make", "build")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent_builds", ["", "make build;"], ids=["gate-builds", "agent-builds-too"])
 def test_outputs_that_are_under_version_control_hold_nothing_up(any_vcs, agent_builds):
     stamp = '\t@mkdir -p build; echo $$$$ > fw.hex; echo "/* $$$$ */" > build_info.h; echo $$$$ > sizes.txt\n'
@@ -118,6 +121,7 @@ def test_an_agent_that_moves_version_control_stops_the_run(each_vcs, move):
     assert rig.copy.messages() == before + ["by the agent"] * (move == "commit")
 
 
+@pytest.mark.slow
 def test_a_hook_that_rejects_once_costs_nothing(each_vcs):
     rig = each_vcs(2)
     rig.copy.install_hook("pre-commit", f"[ -e {rig.out}/seen ] || {{ touch {rig.out}/seen; exit 1; }}")
@@ -169,6 +173,7 @@ def test_stories_are_held_while_commits_fail_and_land_together(request, kind, ho
     assert rig.added(rig.copy.revisions()[-2]) == {"src/main.c", "src/US-1.c", "src/US-2.c"}
 
 
+@pytest.mark.slow
 def test_a_blocked_story_takes_nothing_from_a_held_one(any_vcs):
     rig = any_vcs(2)
     clear = obstruct(rig, "hook")
@@ -180,6 +185,7 @@ def test_a_blocked_story_takes_nothing_from_a_held_one(any_vcs):
     assert (sources.keys(), sources["src/US-1.c"]) == ({"src/main.c", "src/US-1.c"}, b"int US_1;\n")
 
 
+@pytest.mark.slow
 def test_the_backlog_is_committed_if_untracked_and_not_if_ignored(each_vcs):
     rig = each_vcs()
     rig.copy.run("rm", "prd.json")
@@ -236,6 +242,7 @@ def test_chinese_titles_and_names_in_any_locale(each_vcs, locale, request):
     assert f"src/{os.fsdecode(name) if rig.kind == 'git' else '温度.h'}" in rig.added()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["prd.json", "progress.txt", ".ralph/run.log"])
 @pytest.mark.parametrize("swap", ['ln -s "$PWD/notes.txt"', "mkfifo"], ids=["link", "pipe"])
 def test_the_driver_never_writes_through_what_an_agent_puts_in_place_of_its_files(git, name, swap):

@@ -58,6 +58,7 @@ def test_a_cubemx_makefile_project_is_set_up_with_its_chip_and_crystal(tmp_path)
     assert load_backlog(tmp_path / ".ralph/prd.example.json").stories
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "build", "image"),
     [
@@ -115,6 +116,7 @@ def test_a_cmake_project_uses_its_first_preset(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "layout", ["frames:\n  header: [0xA5]\ndefault: x\n", "header: [0xA5]\n", "frames: {header: [0xA5]}"]
 )

@@ -84,6 +84,7 @@ def test_a_missing_bench_ends_the_session_with_no_verdict(tmp_path, closed_port)
     assert "ralph-hil: no verdict" in output
 
 
+@pytest.mark.slow
 def test_a_bad_address_fails_its_test_and_the_session_goes_on(tmp_path):
     source = "def test_address(hil):\n    hil.probe.read32(0x30000000)\n" + USES_THE_BOARD
     code, output = run_pytest(copy_project(tmp_path), f"--hil-image={fixture_image()}", source=source)
@@ -110,6 +111,7 @@ def closed_port():
         yield reserved.getsockname()[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("boards_yaml", "said"), [(False, "There is no boards.yaml"), (True, "has no board 'f470'")], ids=["file", "board"]
 )
@@ -147,6 +149,7 @@ def test_behind_a_probe_and_a_port_it_flashes_and_skips_what_needs_the_virtual_b
     assert "needs the virtual board, and f407 is a real one" in output
 
 
+@pytest.mark.slow
 def test_board_is_this_repositorys_short_form_of_the_option():
     code, output = run_pytest(REPOSITORY, "hil_tests", "--board", "f470", "-x")
     assert (code, "has no board 'f470'" in output) == (1, True), output

@@ -56,6 +56,7 @@ def test_a_counter_with_a_short_round_is_not_hurried_past_its_wrap():
     measure("TIM3(0x24) = 0; while (TIM3(0x24) < us) {}", setup, delays_us=[95, 95, 30, 97, 97])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["-O0", "-O2"])
 @pytest.mark.parametrize(
     "delay",

@@ -58,6 +58,7 @@ def ask(url, question, baud=115200, until=None):
         return answer
 
 
+@pytest.mark.slow
 @posix_only
 def test_stock_pyocd_flashes_it_both_ports_talk_and_it_ends_cleanly_under_its_clients(tmp_path):
     image = compile_program(PROGRAM, folder=tmp_path)
@@ -112,6 +113,7 @@ def test_an_image_runs_in_real_time_and_the_real_board_path_passes_it(tmp_path):
         assert main(["gate", "-C", str(tmp_path), "--image", str(fixture_image())]) == 0
 
 
+@pytest.mark.slow
 def test_it_warns_when_it_cannot_keep_up(tmp_path, capsys):
     image = compile_program("int main(void) { start_board(); for (;;) GPIOA(0x14) = ++ticks; }", folder=tmp_path)
     assert main(["sim", "-C", str(tmp_path), str(image.path), "--duration", "2"]) == 0

@@ -22,7 +22,7 @@ _MAKE_VARIABLE = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*[:?]*=[ \t]*([^
 _CMAKE_VARIABLE = re.compile(r'\b(?:set|get_filename_component)\s*\(\s*(\w+)\s+"?([^\s")]+)', re.I)
 _MAKE_FULL_PATH = re.compile(r"\$\((?:abspath|realpath) +((?:[^()]|\(\w+\))*)\)")
 _REFERENCE = re.compile(r"\$[({](\w+)[)}]")
-_SUBSTITUTION_ROUNDS = 4
+_SUBSTITUTION_ROUNDS, _GROWTH = 4, 4  # A variable may name itself.
 _LONGEST_VALUE = 260
 # It starts at its first `..`. What stands before that, such as -I or $(CURDIR)/, means the build's own folder.
 _CLIMBING_PATH = re.compile(r"(?<![.\w])(?:-[IL])?(\.\./[^\s\"'<>;:,|()\[\]{}$*%?]*)")
@@ -86,11 +86,12 @@ def _named_in(file: Path, start: Path, variables: dict[str, str]) -> Iterable[Pa
 def _expanded(text: str, variables: dict[str, str]) -> str:
     """`TOP = ..` and `$(TOP)/common`. Only variables that lead upward are worth following."""
     text = _MAKE_FULL_PATH.sub(r"\1", text)
+    longest = _GROWTH * len(text)
     for _ in range(_SUBSTITUTION_ROUNDS):
         assigned = (*_MAKE_VARIABLE.findall(text), *_CMAKE_VARIABLE.findall(text))
         variables.update({name: value for name, value in assigned if ".." in value and len(value) < _LONGEST_VALUE})
         before, text = text, _REFERENCE.sub(lambda match: variables.get(match[1], match[0]), text)
-        if text == before or len(text) > _MAX_READ_BYTES:
+        if text == before or len(text) > longest:
             break
     return text
 
